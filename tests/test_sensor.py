@@ -112,14 +112,18 @@ def test_an_engine_that_loses_its_speed_but_makes_torque_is_bridged_without_end(
     assert status.alarm
 
 
-def test_hot_exhaust_with_a_dead_heater_burns_nothing_by_the_controllers_thermocouple(tmp_path):
+@pytest.mark.parametrize(("measured_until_s", "burns"), [(0, True), (5, False), (900, False)])
+def test_a_modelled_temperature_neither_denies_a_flag_nor_vouches_for_a_failed_sensor(
+    tmp_path, measured_until_s, burns
+):
     linear_model(tmp_path / "soot.onnx")
-    sensor = sensor_in(tmp_path, 60, mqtt={"signals": ["filter_temp_c", "regen_active"]})
+    linear_model(tmp_path / "heat.onnx", constant=400, unit="degC")
+    heat = [{"name": "heat", "path": "heat.onnx", "stands_in_for": "filter_temp_c"}]
+    sensor = sensor_in(tmp_path, 60, sensors=heat)
     for t in range(900):
-        sensor.observe(
-            t, {"speed_rpm": 1500, "torque_nm": 500, "filter_temp_c": 400 + t % 7, "regen_active": 1}
-        )
-    assert sensor.filter.status().soot_g == 60
+        measured = {"filter_temp_c": 400 + t % 7} if t < measured_until_s else {}
+        sensor.observe(t, {"speed_rpm": 1500, "torque_nm": 500, "regen_active": 1, **measured})
+    assert (sensor.filter.status().soot_g < 60) == burns
 
 
 @pytest.mark.parametrize(("heated_s", "requesting"), [(1200, True), (1600, False)])

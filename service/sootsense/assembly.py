@@ -55,7 +55,7 @@ def build_sensor(config: Config, saved: dict[str, Any] | None = None, live: bool
     names = [channel.name for channel in channels]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"sensors: two models are named {repeated!r}. Give each its own name.")
-    if settings := config.filter_in_force:
+    if settings := config.filter:
         model = None
         if soot and config.model:
             takes_blend = "biodiesel_pct" in soot.inputs

@@ -15,7 +15,6 @@ from sootsense.signals.mapping import SignalSource
 
 MAX_FILE_BYTES = 1 << 20
 TLS_PORT = 8883
-HEATER_MARGIN_K = 100.0
 
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
@@ -150,19 +149,6 @@ class Config(Strict):
     @property
     def calibration_path(self) -> Path:
         return self.state.calibration or self.state.path.with_suffix(".calibration.json")
-
-    @property
-    def filter_in_force(self) -> FilterSettings | None:
-        """A retrofit's own thermocouple sees the heater's gas, so hot exhaust alone must earn no credit."""
-        settings = self.filter
-        if (
-            settings
-            and "filter_temp_c" in self.mqtt.signals
-            and "min_burn_temp_c" not in settings.model_fields_set
-        ):
-            least_c = max(settings.regen_temp_c - HEATER_MARGIN_K, settings.min_burn_temp_c)
-            return settings.model_copy(update={"min_burn_temp_c": least_c})
-        return settings
 
     @property
     def files(self) -> list[Path]:

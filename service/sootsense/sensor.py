@@ -36,6 +36,7 @@ class Sensor:
         self.soot, self.filter = soot, tracker
         self.coverage = soot.coverage if soot else Coverage([board.speed], board.speed)
         self._listeners: list[Channel | Coverage] = [*channels] if soot else [*channels, self.coverage]
+        self._stand_ins = [channel.stands_in_for for channel in channels if channel.stands_in_for]
         self.time_s = -inf
         self.on_interval: Callable[[Interval], None] | None = None  # after the filter has taken it
         self._events: list[Event] = []
@@ -153,6 +154,7 @@ class Sensor:
             unobserved_s=totals[1] - before[1],
             extrapolated=totals[2] > before[2],
             signals=self.board.values(now_s),
+            modelled=[name for name in self._stand_ins if self.board[name].is_assumed],
         )
         self._passed_on, self._stepped_s, self._due_s = totals, now_s, now_s + FILTER_STEP_S
         if self.filter:

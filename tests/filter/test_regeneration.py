@@ -2,8 +2,11 @@ from math import exp
 
 import pytest
 
+from sootsense.filter.calibration import ActiveBurn, Calibration
 from sootsense.filter.interval import Engine
 from tests.filter.bench import WITH_PRESSURE, Bench, true_dp_kpa, wobble
+
+FAR_SENSOR = ActiveBurn(rate_per_s=2.6e-3, light_off_s=300, sigma=0.2, temp_c=320)
 
 
 def test_nothing_burns_before_light_off_and_then_it_burns_at_the_rate():
@@ -16,10 +19,51 @@ def test_a_flag_burns_nothing_in_a_stopped_engine():
     assert Bench(20).run(1500, engine=Engine.STOPPED, regen_active=1).soot_g == 20
 
 
-def test_a_flag_with_a_cold_filter_burns_nothing_and_is_ineffective():
+@pytest.mark.parametrize("exhaust_c", [200, 300, 440])
+def test_a_flag_with_no_more_than_the_exhausts_heat_burns_nothing_and_is_ineffective(exhaust_c):
     bench = Bench(20)
-    status = bench.regenerate(1000, filter_temp_c=wobble(200))
+    bench.run(3600)
+    status = bench.regenerate(1000, filter_temp_c=wobble(exhaust_c))
     assert (status.soot_g, status.alarm, bench.outcomes) == (20, True, ["ineffective"])
+    assert status.hours_since_regeneration > 1
+
+
+@pytest.mark.parametrize(
+    ("calibration", "settings"), [(None, {"min_burn_temp_c": 250}), (Calibration(active=FAR_SENSOR), {})]
+)
+def test_a_sensor_that_is_known_to_read_cool_does_not_deny_a_regeneration(calibration, settings):
+    bench = Bench(20, calibration, **settings)
+    assert bench.regenerate(1000, filter_temp_c=wobble(300)).soot_g < 4
+    assert bench.outcomes == ["completed"]
+
+
+@pytest.mark.parametrize("temperature", [{"filter_temp_c": wobble(300)}, {}])
+@pytest.mark.parametrize(("after_pct", "outcome"), [(15, "completed"), (100, "ineffective")])
+def test_where_the_ecu_gives_its_load_that_settles_a_doubtful_regeneration(temperature, after_pct, outcome):
+    bench = Bench(20)
+    bench.run(10, ecu_soot_pct=100, filter_temp_c=200)
+    status = bench.regenerate(1000, ecu_soot_pct=lambda t: 100 if t < 900 else after_pct, **temperature)
+    assert (status.soot_g < 4, bench.outcomes) == (outcome == "completed", [outcome])
+
+
+@pytest.mark.parametrize("failed", [{}, {"filter_temp_c": 1735}])
+def test_a_flag_earns_nothing_while_the_temperature_sensor_has_failed(failed):
+    bench = Bench(20)
+    bench.run(60, filter_temp_c=wobble(300))
+    bench.restart(5)
+    status = bench.regenerate(1000, **failed)
+    assert (status.soot_g, "temperature_lost" in status.faults) == (pytest.approx(20, abs=0.01), True)
+    status = bench.regenerate(1000, filter_temp_c=wobble(500))
+    assert (status.soot_g < 4, status.faults) == (True, ())
+
+
+def test_setting_the_load_forgets_a_sensor_that_was_taken_off():
+    bench = Bench(20)
+    bench.run(60, filter_temp_c=wobble(300))
+    bench.regenerate(60)
+    bench.tracker.set_load(20)
+    status = bench.regenerate(1000)
+    assert (status.soot_g < 4, status.faults) == (True, ())
 
 
 def test_temperature_alone_shows_a_regeneration():
@@ -60,7 +104,7 @@ def test_a_power_cut_ends_a_regeneration_as_aborted():
 
 
 def test_a_burn_that_the_pressure_drop_denies_is_ineffective_and_taken_back():
-    bench = Bench(18, WITH_PRESSURE)
+    bench = Bench(18, WITH_PRESSURE, min_burn_temp_c=250)
     signals = {
         "filter_dp_kpa": wobble(true_dp_kpa(18), 0.05),
         "filter_temp_c": wobble(300),
@@ -72,7 +116,7 @@ def test_a_burn_that_the_pressure_drop_denies_is_ineffective_and_taken_back():
     assert bench.outcomes == ["ineffective"]
 
 
-@pytest.mark.parametrize("signals", [{}, {"filter_temp_c": wobble(350)}])
+@pytest.mark.parametrize("signals", [{}, {"filter_temp_c": wobble(500)}])
 def test_a_flag_that_sticks_on_cannot_keep_the_filter_clean(signals):
     status = Bench(15).run(3 * 3600, g_h=1, regen_active=1, **signals)
     assert "regeneration_stuck" in status.faults

@@ -14,6 +14,7 @@ class Fault(NamedTuple):
 # Each raises the alarm. The gravest comes first, since the first gives the reason.
 FAULTS = {
     "over_temperature": Fault(Quality.GOOD, "the filter is too hot"),
+    "temperature_lost": Fault(Quality.DEGRADED, "the temperature sensor has failed, so no burn is credited"),
     "request_timed_out": Fault(Quality.GOOD, "the longest request did not burn the load down"),
     "ineffective_regeneration": Fault(Quality.DEGRADED, "the last regeneration barely lowered the load"),
     "regeneration_stuck": Fault(Quality.POOR, "a regeneration never seems to end; check its status signal"),

@@ -1,6 +1,6 @@
 """What the filter is told: one stretch of time, and which model made its soot."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
@@ -22,6 +22,7 @@ class Interval:
     unobserved_s: float  # the model gave nothing while the engine ran, or was silent after running
     extrapolated: bool  # the model's inputs left its training range
     signals: Mapping[str, float]  # the valid values at the end
+    modelled: Container[str] = ()  # those of them that a virtual sensor gave
 
     def at_constant_rate(self, soot_g_s: float) -> Self:
         """As a model that knows only whether the engine runs would have seen it."""
@@ -37,6 +38,12 @@ class Interval:
     @property
     def temp_c(self) -> float | None:
         return self.signals.get("filter_temp_c", self.signals.get("filter_outlet_temp_c"))
+
+    @property
+    def temp_is_modelled(self) -> bool:
+        """If so, it cannot see a heater."""
+        name = "filter_temp_c" if "filter_temp_c" in self.signals else "filter_outlet_temp_c"
+        return name in self.modelled
 
     @property
     def flow_kg_h(self) -> float | None:

@@ -4,14 +4,14 @@ from sootsense.filter.backstops import Backstops
 from sootsense.filter.interval import Engine, Interval
 from sootsense.filter.mode import Change, Mode
 from sootsense.filter.oxidation import heat
-from sootsense.filter.regeneration import BLIP_S, HALF, Episode
+from sootsense.filter.regeneration import BLIP_S, HALF, TELLING_RATIO, Episode
 
 
 def follow(interval: Interval, change: Change, mode: Mode) -> float:
     """Start, continue or age the regeneration. Returns the exposure to active burning."""
     memory, tuning, journal = mode.memory, mode.tuning, mode.journal
     running = interval.engine is Engine.RUNNING
-    strength = heat(interval.flagged, change.temp_c, change.bed_c, tuning) if running else None
+    strength = _strength(interval, change, mode) if running else None
     if strength is None:
         if memory.episode:
             memory.episode.ended_s += interval.duration_s
@@ -28,6 +28,20 @@ def follow(interval: Interval, change: Change, mode: Mode) -> float:
         journal.note("regeneration_started", soot_g=episode.before_g, learned_from=episode.learned_from)
     journal.set_fault("regeneration_stuck", episode.is_endless(tuning))
     return exposure
+
+
+def _strength(interval: Interval, change: Change, mode: Mode) -> float | None:
+    """As `heat`. A flag may only echo the request, so where a thermometer is fitted, that must bear it out."""
+    memory, tuning = mode.memory, mode.tuning
+    lost = tuning.settings.mode == "control" and memory.checks.has_lost_temperature(interval, change.temp_c)
+    # The ECU's load will deny a burn that did not happen, and then the credit is taken back.
+    witnessed = interval.flagged and mode.witnesses().get("ecu", 0.0) >= TELLING_RATIO["ecu"]
+    if lost and interval.flagged and not witnessed:
+        mode.journal.set_fault("temperature_lost", True)
+        return 0.0
+    if not lost:
+        mode.journal.set_fault("temperature_lost", False)
+    return heat(interval.flagged, change.temp_c, change.bed_c, tuning, witnessed or interval.temp_is_modelled)
 
 
 def judge(mode: Mode) -> None:

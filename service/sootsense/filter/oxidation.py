@@ -58,13 +58,15 @@ def passive_rate_per_s(temp_c: float | None, tuning: Tuning) -> float:
     return passive.rate_per_s * arrhenius(temp_c, PASSIVE_REFERENCE_C, passive.energy_kj_mol)
 
 
-def heat(flagged: bool, temp_c: float | None, bed_c: float | None, tuning: Tuning) -> float | None:
+def heat(
+    flagged: bool, temp_c: float | None, bed_c: float | None, tuning: Tuning, lenient: bool = False
+) -> float | None:
     """The share of the active rate that applies once lit. None: no regeneration is running."""
     if temp_c is None:
         return 1.0 if flagged else None
     if not flagged and temp_c < tuning.settings.regen_temp_c:
         return None
-    if temp_c < tuning.min_burn_temp_c:
+    if temp_c < (tuning.lenient_burn_temp_c if lenient else tuning.min_burn_temp_c):
         return 0.0
     active = tuning.active
     if active.follows_temp and active.temp_c:

@@ -52,6 +52,11 @@ class SensorChecks:
     pressure: Stillness = field(default_factory=Stillness)
     no_pressure_s: Amount = 0.0
 
+    def has_lost_temperature(self, interval: Interval, believed_c: float | None) -> bool:
+        """Whether a sensor is fitted, as its present or past readings show, but gives nothing of use."""
+        measured = interval.temp_c is not None and not interval.temp_is_modelled
+        return believed_c is None if measured else self.temperature.value is not None
+
     def step(self, interval: Interval, journal: Journal) -> tuple[float | None, float | None]:
         """For a running engine. Returns the temperature and the pressure drop, where they can be believed."""
         signals, duration_s = interval.signals, interval.duration_s
@@ -60,7 +65,7 @@ class SensorChecks:
         effort = self.effort = effort + (now - effort) * min(duration_s / EFFORT_LAG_S, 1.0)
 
         temp_c, dp_kpa = plausible(interval.temp_c), signals.get("filter_dp_kpa")
-        if temp_c is not None:
+        if temp_c is not None and not interval.temp_is_modelled:
             stuck = self.temperature.is_stuck(temp_c, effort, duration_s)
             journal.set_fault("temperature_stuck", stuck)
             temp_c = None if stuck else temp_c

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from sootsense.schema import Strict
 
 MAX_SOOT_G = 1e9
+COLDEST_BURN_C = 250.0  # a factory sensor, far from the bed, can read 300 °C through a good regeneration
 
 
 class FilterSettings(Strict):
@@ -41,7 +42,7 @@ class FilterSettings(Strict):
     light_off_s: float = Field(default=300.0, ge=0, le=7200)
     burn_rate_per_s: float = Field(default=2.6e-3, gt=0, le=1)  # 90 % in 15 minutes
     regen_temp_c: float = Field(default=550.0, gt=0)  # hotter than this is a regeneration, flagged or not
-    min_burn_temp_c: float = 250.0  # colder than this burns nothing, flagged or not
+    min_burn_temp_c: float | None = None  # colder than this burns nothing, flagged or not; None: see Tuning
 
     # Passive burning, by NO2.
     catalysed: bool = False
@@ -77,7 +78,7 @@ class FilterSettings(Strict):
                 "the ratios must rise: done_ratio + hysteresis_ratio < advised_ratio < required_ratio "
                 f"< urgent_ratio < service_ratio, but they are {', '.join(f'{r:g}' for r in ratios)}"
             )
-        if not self.min_burn_temp_c < self.regen_temp_c < self.over_temp_c:
+        if not (self.min_burn_temp_c or COLDEST_BURN_C) < self.regen_temp_c < self.over_temp_c:
             raise ValueError("the temperatures must rise: min_burn_temp_c < regen_temp_c < over_temp_c")
         if self.longest_request_s <= self.light_off_s:
             raise ValueError("longest_request_s must be above light_off_s, or nothing would ever burn")

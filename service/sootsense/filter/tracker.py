@@ -15,7 +15,7 @@ from sootsense.filter.memory import FORMAT_VERSION, EcuView, Memory, dump, resto
 from sootsense.filter.mode import Change, Mode
 from sootsense.filter.monitor import Monitor
 from sootsense.filter.oxidation import passive_rate_per_s
-from sootsense.filter.plausibility import watch_over_temperature
+from sootsense.filter.plausibility import Stillness, watch_over_temperature
 from sootsense.filter.regeneration import History
 from sootsense.filter.settings import MAX_SOOT_G, FilterSettings
 from sootsense.filter.status import Event, FilterStatus, Forecast, Level
@@ -25,6 +25,7 @@ MODES: Final[dict[str, type[Mode]]] = {"control": Control, "monitor": Monitor}
 UNTIMED_OFF_S: Final = 365 * 86_400.0  # when the clock cannot say how long the daemon was off
 # Faults that are a comparison with the old load, or with the old calibration.
 DISAGREEMENTS: Final = ("pressure_low", "pressure_high", "ecu_low", "ecu_high", "back_pressure")
+SETTLED_BY_A_LOAD: Final = ("regeneration_stuck", "shrinking_intervals", "ash_service", "temperature_lost")
 
 
 class FilterTracker:
@@ -83,10 +84,11 @@ class FilterTracker:
         memory.history.forgive(journal)
         memory.history.since_completed_h = None
         memory.latched, memory.episode, memory.backstops = False, None, Backstops()
+        memory.checks.temperature = Stillness()  # its sensor may have been taken off for good
         if soot_g == 0:
             memory.ash, memory.history = Ash(), History()
             memory.estimator.forget_ash(self._tuning)
-        for name in (*DISAGREEMENTS, "regeneration_stuck", "shrinking_intervals", "ash_service"):
+        for name in (*DISAGREEMENTS, *SETTLED_BY_A_LOAD):
             journal.set_fault(name, False)
         return self._decide(afresh=True)
 

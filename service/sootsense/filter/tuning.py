@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sootsense.filter.calibration import ActiveBurn, Calibration, PassiveBurn, PressureDrop
 from sootsense.filter.interval import SootModel
-from sootsense.filter.settings import FilterSettings
+from sootsense.filter.settings import COLDEST_BURN_C, FilterSettings
 
 # For saved state, which is checked as it is read back.
 Amount = Annotated[float, Field(ge=0)]
@@ -37,7 +37,8 @@ class Tuning:
     gain_biodiesel_pct: float  # the blend at which `gain` holds
     blind_g_s: float  # the soot rate to assume when there is nothing better
     active: ActiveBurn
-    min_burn_temp_c: float
+    min_burn_temp_c: float  # a flagged regeneration that is any colder burns nothing
+    lenient_burn_temp_c: float  # the same, where the temperature is not the last word
     passive: PassiveBurn | None
     pressure: PressureDrop | None
     ecu_full_g: float | None  # None: the ECU's scale is a guess
@@ -75,6 +76,10 @@ class Tuning:
             energy_kj_mol=settings.passive_energy_kj_mol,
             sigma=PASSIVE_SIGMA,
         )
+        least_c = COLDEST_BURN_C if settings.min_burn_temp_c is None else settings.min_burn_temp_c
+        least_c = max(least_c, (active.temp_c or 0.0) - COLD_MARGIN_K)
+        # Until told how this sensor reads in a regeneration, hot exhaust must not pass for a heater.
+        is_told = settings.min_burn_temp_c is not None or active.temp_c or settings.mode == "monitor"
         return cls(
             settings=settings,
             model=model,
@@ -85,7 +90,8 @@ class Tuning:
             gain_biodiesel_pct=blend,
             blind_g_s=(found.soot_g_h or limit_g / settings.uncalibrated_backstop_hours) / 3600,
             active=active,
-            min_burn_temp_c=max(settings.min_burn_temp_c, (active.temp_c or 0.0) - COLD_MARGIN_K),
+            min_burn_temp_c=least_c if is_told else max(least_c, settings.regen_temp_c - COLD_MARGIN_K),
+            lenient_burn_temp_c=least_c,
             passive=passive if settings.catalysed else None,
             pressure=found.pressure,
             ecu_full_g=settings.ecu_full_g or found.ecu_full_g,

@@ -41,6 +41,10 @@ class Signal:
     low: float = inf
     high: float = -inf
 
+    @property
+    def is_assumed(self) -> bool:
+        return self.feed is not None and self.feed.rank is Rank.ASSUMED
+
 
 class Board:
     def __init__(self, reference_torque_nm: float | None = None, displacement_l: float | None = None) -> None:
