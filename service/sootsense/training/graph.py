@@ -29,6 +29,7 @@ NEXT_STATE: Final = "next_state"
 
 FLOAT: Final = TensorProto.FLOAT
 DOUBLE: Final = TensorProto.DOUBLE
+INT64: Final = TensorProto.INT64
 OPSET: Final = 18
 IR_VERSION: Final = 9  # what the oldest supported onnxruntime reads
 END: Final = np.iinfo(np.int64).max
@@ -86,29 +87,29 @@ class Graph:
         body: "Graph",
         carried: Sequence[tuple[str, str, str]],
         sequences: Sequence[tuple[str, str]],
-        collected: str,
-        dtype: int = FLOAT,
-    ) -> tuple[list[str], str]:
-        """Run `body` on each row of the sequences. Return the last carried values and the collected rows.
+        *collected: str,
+        integers: Sequence[str] = (),
+    ) -> list[str]:
+        """Run `body` on each row of the sequences. Return the last carried values, then the collected rows.
 
         A carried value is (first value, name in the body, next value in the body), and a sequence is
-        (tensor, name of its row in the body).
+        (tensor, name of its row in the body). All are float32, but for the body's names in `integers`.
         """
 
         def declare(names: Sequence[str]) -> list[onnx.ValueInfoProto]:
-            return [helper.make_tensor_value_info(name, dtype, None) for name in names]
+            return [helper.make_tensor_value_info(n, INT64 if n in integers else FLOAT, None) for n in names]
 
         step = helper.make_graph(
             body.nodes,
             self.name("step"),
             declare([inside for _, inside, _ in carried] + [row for _, row in sequences]),
-            declare([following for _, _, following in carried] + [collected]),
+            declare([following for _, _, following in carried] + list(collected)),
             body.constants,
         )
-        results = [self.name("scan") for _ in range(len(carried) + 1)]
+        results = [self.name("scan") for _ in step.output]
         operands = [first for first, _, _ in carried] + [tensor for tensor, _ in sequences]
         self._add("Scan", operands, results, {"body": step, "num_scan_inputs": len(sequences)})
-        return results[:-1], results[-1]
+        return results
 
     def _add(
         self, kind: str, operands: Sequence[Operand], results: list[str], attributes: dict[str, Any]

@@ -112,7 +112,7 @@ def wrap(
     if history:
         following = body.rows(body.op("Concat", window, output, axis=0), 1)
         carried.append((graph.op("Reshape", OUTPUTS, [-1]), window, following))
-    _, outputs = graph.scan(body, carried, [(graph.lagged(bounded, lags), row)], output)
+    outputs = graph.scan(body, carried, [(graph.lagged(bounded, lags), row)], output)[-1]
     flat = graph.op("Reshape", graph.op("Identity", outputs, out=MEMBERS), [-1])
     graph.op("Clip", flat, "" if task.floor is None else task.floor, out=ESTIMATE)
 

@@ -1,7 +1,8 @@
-"""Merges the chosen networks into one graph. All that needs no feedback is done outside the scans."""
+"""Merges the chosen networks into one graph. Only feedback into a network is run a step at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from sootsense.training.graph import (
 )
 from sootsense.training.nlarx.dataset import Dataset
 from sootsense.training.nlarx.kernel import CEILING, TINY
+from sootsense.training.nlarx.recursion import first_order
 from sootsense.training.nlarx.structure import Feedback, Link, Regressors, Structure, Weights
 from sootsense.training.nlarx.trial import Trial
 from sootsense.training.series import Floats
@@ -58,12 +60,9 @@ class Sources:
             for f in self.filters
         ]
         drive = graph.op("Gemm", lagged, np.array(drives).T[: self._lagged], [TINY])
-        body, left, row = graph.body(), graph.name("left"), graph.name("row")
-        value = body.op("Add", left, row)
-        following = body.op("Mul", value, [f.pole for f in self.filters])
-        first = graph.op("Cast", STATE, to=FLOAT)
-        (last,), values = graph.scan(body, [(first, left, following)], [(drive, row)], value)
-        graph.op("Cast", last, to=DOUBLE, out=NEXT_STATE)
+        before = graph.op("Unsqueeze", graph.op("Cast", STATE, to=FLOAT), [0])
+        values = first_order(graph, before, drive, np.array([f.pole for f in self.filters]))
+        graph.op("Cast", graph.op("Gather", values, -1), to=DOUBLE, out=NEXT_STATE)
         return graph.op("Concat", lagged, values, axis=1)
 
     def to_regressors(self, seen: Regressors, input_spread: Floats) -> Floats:
@@ -98,6 +97,8 @@ def export(
     trials: Sequence[Trial], data: Dataset, inputs: list[int], gain: float, offset: float
 ) -> tuple[Graph, dict[str, Any]]:
     """The graph, and the sizes for its metadata. The estimate is gain × the members' mean + offset."""
+    # Members of one kind are neighbouring columns, so that each kind can be worked on alone.
+    trials = sorted(trials, key=lambda t: (t.structure.feedback is Feedback.NETWORK, t.structure.link))
     graph, sources = Graph(), Sources([trial.structure.regressors for trial in trials], inputs)
     parts = [
         _part(t, path, sources, data)
@@ -117,21 +118,21 @@ def export(
     if plain:
         drive, rate = _drive_and_rate(graph, signals, plain)
         if history:
-            last = graph.op("Gather", OUTPUTS, history - 1)
-            drive = _follow(graph, graph.rows(last, 0, len(plain)) if looped else last, drive, rate)
+            last = graph.op("Slice", OUTPUTS, [history - 1, 0], [history, len(plain)])
+            keep = graph.op("Sub", 1.0, rate) if isinstance(rate, str) else 1 - rate
+            drive = first_order(graph, last, graph.op("Mul", drive, rate), keep)
         outputs.append(drive)
     if looped:
         past = graph.op("Slice", OUTPUTS, [len(plain)], [len(parts)], [1]) if plain else OUTPUTS
         outputs.append(_loop(graph, signals, looped, past, history, data.loop_limits))
     members = graph.op("Concat", *outputs, axis=1, out=MEMBERS)
 
-    ordered = sorted(trials, key=lambda trial: trial.structure.feedback is Feedback.NETWORK)
-    shares = [np.full(t.structure.paths, 1 / t.structure.paths) for t in ordered for _ in t.members]
+    shares = [np.full(t.structure.paths, 1 / t.structure.paths) for t in trials for _ in t.members]
     if len(shares) < len(parts):
         members = graph.op("MatMul", members, _by_member(shares))
     limited = graph.op("Clip", members, *data.limits)
-    total = graph.op("MatMul", limited, np.full(len(shares), gain / len(shares)))
-    graph.op("Clip", graph.op("Add", total, offset), *data.output_range, out=ESTIMATE)
+    total = graph.op("Gemm", limited, np.full((len(shares), 1), gain / len(shares)), [offset])
+    graph.op("Clip", graph.op("Reshape", total, [-1]), *data.output_range, out=ESTIMATE)
     sizes = {"input_history": sources.lags[-1], "state_size": len(sources.filters)}
     return graph, sizes | {"output_history": history, "members": len(parts)}
 
@@ -165,28 +166,22 @@ def _drive_and_rate(graph: Graph, signals: str, parts: Sequence[Part]) -> tuple[
         if any(len(w.gate) for w in weights):
             gates = _by_member([w.gate if len(w.gate) else 0 * w.readout for w in weights])
             rate = graph.op("Sigmoid", graph.op("Gemm", hidden, gates, [w.rate[0] for w in weights]))
-    links, linked = np.array([part.structure.link for part in parts]), drive
-    for link in (Link.SOFTPLUS, Link.EXPONENTIAL):
-        if link in links:
-            softplus = link is Link.SOFTPLUS
-            value = (
-                graph.op("Softplus", drive)
-                if softplus
-                else graph.op("Exp", graph.op("Clip", drive, -30.0, CEILING))
-            )
-            uses = links == link
-            linked = value if uses.all() else graph.op("Where", graph.constant(uses, np.bool_), value, linked)
-    return linked, rate
+    return _linked(graph, drive, [part.structure.link for part in parts]), rate
 
 
-def _follow(graph: Graph, last: str, drive: str, rate: str | Floats) -> str:
-    """y = (1 − rate) y1 + rate drive."""
-    body, previous, push, keep = graph.body(), graph.name("y1"), graph.name("push"), graph.name("keep")
-    sequences = [(graph.op("Mul", drive, rate), push)]
-    if isinstance(rate, str):
-        sequences.append((graph.op("Sub", 1.0, rate), keep))
-    output = body.op("Add", body.op("Mul", previous, keep if isinstance(rate, str) else 1 - rate), push)
-    return graph.scan(body, [(last, previous, output)], sequences, body.op("Identity", output))[1]
+def _linked(graph: Graph, drive: str, links: Sequence[Link]) -> str:
+    """Each column through its own link."""
+    blocks, start = [], 0
+    for link, same in groupby(links):
+        count = len(list(same))
+        block = drive if count == len(links) else graph.op("Slice", drive, [start], [start + count], [1])
+        if link is Link.SOFTPLUS:
+            block = graph.op("Softplus", block)
+        elif link is Link.EXPONENTIAL:
+            block = graph.op("Exp", graph.op("Clip", block, -30.0, CEILING))
+        blocks.append(block)
+        start += count
+    return graph.op("Concat", *blocks, axis=1) if len(blocks) > 1 else blocks[0]
 
 
 def _loop(
@@ -220,4 +215,4 @@ def _loop(
     output = body.op("Clip", output, *limits)
     older = [body.op("Slice", window, [count], [history * count], [1])] if history > 1 else []
     carried = (graph.op("Reshape", past, [1, -1]), window, body.op("Concat", *older, output, axis=1))
-    return graph.op("Flatten", graph.scan(body, [carried], sequences, output)[1])
+    return graph.op("Flatten", graph.scan(body, [carried], sequences, output)[-1])
