@@ -75,7 +75,9 @@ def test_weighings_given_to_set_load_give_the_gain_with_no_logs(cli, config):
     run_unlogged(config, 0.5)
     for grams in (60, 6):  # a slip of the finger, put right at once
         cli("set-load", grams, "-c", config)
-    assert cli("calibrate", "-c", config, "--json")["gain"] == pytest.approx(3, rel=0.01)
+    result = cli("calibrate", "-c", config, "--json")
+    assert result["gain"] == pytest.approx(3, rel=0.01)
+    assert "60 g was taken for a slip" in result["warnings"][0]
     run_unlogged(config, 1)
     cli("set-load", 18, "-c", config)
     run_unlogged(config, 1)
@@ -95,6 +97,87 @@ def test_a_weighing_gives_the_ecus_scale(cli, config, tmp_path):
     log = loading(tmp_path / "a.csv", 0.75, ecu_soot_pct=lambda load_g, _: np.round(load_g / 0.3))
     result = cli("calibrate", "-c", config, "--weighing", log, 0, 9, "--json")
     assert result["values"]["ecu_full_g"]["after"] == pytest.approx(30, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("start_g", "ecu_pct", "settings"),
+    [(0, 40, {}), (6, 30, {}), (0, lambda load_g, _: np.round(load_g / 0.3), {"ecu_full_g": 20})],
+    ids=["stuck high", "stuck at the start", "a wrong scale in the configuration"],
+)
+def test_an_ecu_that_contradicts_a_weighing_is_left_out(cli, config, tmp_path, start_g, ecu_pct, settings):
+    write_config(tmp_path, model={"calibrated": False}, filter={"limit_g": 20, **settings})
+    log = loading(tmp_path / "a.csv", 0.75, start_g, ecu_soot_pct=ecu_pct)
+    arguments = ("calibrate", "-c", config, "--weighing", log, start_g, start_g + 9)
+    said = cli(*arguments)
+    assert "contradicts the weighings" in said
+    assert ("remove that key" in said) == bool(settings)
+    written = json.loads((tmp_path / "state.calibration.json").read_text())
+    assert (written["gain"]["value"], written["ecu_full_g"]) == (pytest.approx(3, rel=0.01), None)
+
+
+def test_an_assumed_ecu_scale_follows_the_limit_but_a_weighed_one_is_kept(cli, config, tmp_path):
+    log = loading(tmp_path / "a.csv", 0.75, ecu_soot_pct=lambda load_g, _: np.round(load_g / 0.3))
+
+    def scale_g(limit_g, *evidence):
+        write_config(tmp_path, model={"calibrated": False}, filter={"limit_g": limit_g})
+        result = cli("calibrate", "-c", config, *evidence, "--json")
+        return result["values"]["ecu_full_g"]["after"], any("taken to be" in w for w in result["warnings"])
+
+    assert [scale_g(20, log), scale_g(40, log)] == [(20, True), (40, True)]
+    weighed = (pytest.approx(30, rel=0.03), False)
+    assert [scale_g(20, "--weighing", log, 0, 9), scale_g(20, log), scale_g(25, log)] == [weighed] * 3
+
+
+def test_a_weighing_drops_what_rested_on_an_assumed_ecu_scale(cli, config, tmp_path):
+    sensors = {"filter_dp_kpa": np.vectorize(true_dp_kpa), "filter_temp_c": 300}
+    log = loading(tmp_path / "a.csv", 1, 6, ecu_soot_pct=lambda load_g, _: np.round(5 * load_g), **sensors)
+    rested = {"ecu_full_g", "pressure_per_g"}
+    assert rested <= cli("calibrate", log, "-c", config, "--json")["values"].keys()
+    result = cli("calibrate", "-c", config, "--weighing", loading(tmp_path / "b.csv", 0.5), 0, 9, "--json")
+    assert rested.isdisjoint(result["values"])
+    assert sum("dropped" in warning for warning in result["warnings"]) == 2
+
+
+def test_a_hot_sensor_alone_earns_no_faster_burn(cli, config, tmp_path):
+    def temp_c(load_g, flow_kg_h):
+        return np.where((load_g > 3) & (load_g < 7), 720, 250) + flow_kg_h / 100
+
+    log = loading(tmp_path / "a.csv", 1.5, filter_temp_c=temp_c)
+    rate = cli("calibrate", "-c", config, "--weighing", log, 0, 11.5, "--json")["values"]["burn_rate_per_s"]
+    assert (rate["fitted"], rate["after"]) == (False, rate["before"])
+
+
+def test_cleaning_the_filter_straight_after_a_weighing_keeps_the_weighing(cli, config):
+    cli("set-load", 0, "-c", config)
+    run_unlogged(config, 1.5)
+    for grams in (18, 0, 2):  # weighed, cleaned, and another filter fitted
+        cli("set-load", grams, "-c", config)
+    result = cli("calibrate", "-c", config, "--json")
+    assert (result["gain"], result["warnings"]) == (pytest.approx(3, rel=0.01), [])
+
+
+@pytest.mark.parametrize(
+    ("columns", "weighings", "words"),
+    [
+        ({"regen_active": 0}, [6], None),
+        ({}, [6], "no regen_active"),
+        ({"regen_active": 0}, [5, 7.5], "below this weighing"),
+        ({"regen_active": 0, "torque_nm": lambda g, _: np.where(abs(g - 3) < 0.4, np.nan, 300)}, [6], "gaps"),
+    ],
+)
+def test_a_result_that_may_read_too_clean_says_why(cli, config, tmp_path, columns, weighings, words):
+    log = loading(tmp_path / "a.csv", 0.5, **columns)
+    arguments = [word for end_g in weighings for word in ("--weighing", log, 0, end_g)]
+    warnings = cli("calibrate", "-c", config, *arguments, "--json")["warnings"]
+    assert any(words in warning for warning in warnings) if words else not warnings
+
+
+def test_a_gain_far_below_the_last_is_pointed_out(cli, config, tmp_path):
+    arguments = ("calibrate", "-c", config, "--weighing", tmp_path / "day*.csv", 0, 6)
+    loading(tmp_path / "day1.csv", 0.5)
+    assert "less soot" not in cli(*arguments)
+    loading(tmp_path / "day1 (copy).csv", 0.5)
+    assert "50% less soot than before" in cli(*arguments)
 
 
 def test_a_pressure_that_does_not_follow_the_load_is_left_out(cli, config, tmp_path):

@@ -21,9 +21,11 @@ TRANSFER: Final = {"gain": 0.13, "active": 0.1, "passive": 0.2, "pressure": 0.01
 MOST_GUESSED: Final = 0.25  # of a weighed run's soot
 WORST_WEIGHING: Final = 0.35  # a larger miss means that the weighings contradict each other
 WORST_ECU: Final = 0.2  # of the limit, RMS
+WORST_ECU_SHARE: Final = 0.7  # of the load's own variation, all of which a stuck figure misses
 WORST_SCATTER: Final = 0.25
 PRESSURE_BLOCKS: Final = 20
 PRESSURE_SPAN_RATIO: Final = 0.2  # of the limit
+ASSUMED: Final = "ecu_full_g_assumed"  # in the provenance: it came from the configuration, not from a scale
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,12 @@ def fit(runs: Sequence[Run], base: Tuning, previous: Calibration | None = None) 
     problem = Problem(runs, base)
     _check_evidence(problem)
     refused: dict[str, str] = {}
-    names = problem.free_names()
-    # It starts with an early light-off, since one later than the logged regenerations gives no gradient.
-    solution = problem.solve(names, {"gain": _rough_gain(problem), "light_off": -0.5})
+    solution = _first_solution(problem)
+    if problem.weighed and problem.has_ecu and (why := _ecu_objection(problem, solution.values)):
+        refused["ecu_full_g"] = why
+        problem = Problem([run for run in runs if run.end_g is not None], base, heed_ecu=False)
+        solution = _first_solution(problem)
+    names = solution.names
     problem.use_pressure(solution.values)
     if (why := _pressure_objection(problem, solution.values)) is None:
         joint = problem.solve(names, solution.values)
@@ -81,11 +86,29 @@ def fit(runs: Sequence[Run], base: Tuning, previous: Calibration | None = None) 
         raise InputError(f"nothing was calibrated: {refused['gain']}.")
     if previous and previous.active and "active" in refused:
         parts.pop("active", None)
-    kept = previous.model_dump(exclude={"provenance"}) if previous else {}
-    provenance = {"runs": [run.name for run in runs], "engine_hours": sum(r.running_s for r in runs) / 3600}
-    calibration = Calibration.model_validate(kept | parts | {"provenance": provenance})
+    calibration = _laid_over(previous, parts, problem)
     checks = _compare(problem, in_common(values), previous, calibration)
     return Result(calibration, list(parts), refused, checks)
+
+
+def weighed_ecu_full_g(calibration: Calibration | None) -> float | None:
+    """Only a weighed scale outlives its calibration. An assumed one must follow the configuration."""
+    return calibration.ecu_full_g if calibration and not calibration.provenance.get(ASSUMED) else None
+
+
+def _laid_over(previous: Calibration | None, parts: dict[str, Any], problem: Problem) -> Calibration:
+    known_g = weighed_ecu_full_g(previous)
+    full_g = parts.get("ecu_full_g", known_g)
+    kept = previous.model_dump() if previous else {}
+    in_force_g = problem.base.settings.ecu_full_g or full_g
+    if previous and previous.provenance.get(ASSUMED) and in_force_g != previous.ecu_full_g:
+        kept["pressure"] = None  # its grams rested on that assumption
+    provenance = {
+        "runs": [run.name for run in problem.runs],
+        "engine_hours": problem.running_h,
+        ASSUMED: full_g != known_g and not problem.weighed,
+    }
+    return Calibration.model_validate(kept | parts | {"ecu_full_g": full_g, "provenance": provenance})
 
 
 def _check_evidence(problem: Problem) -> None:
@@ -97,17 +120,36 @@ def _check_evidence(problem: Problem) -> None:
                 f"{run.name} has no soot load from the ECU, so nothing says what the load was. "
                 "Weigh the filter before and after, and give --weighing LOG START_G END_G."
             )
-        if run.end_g is not None and run.guessed_g > MOST_GUESSED * run.soot_g:
+        if run.end_g is not None and run.guessed_share > MOST_GUESSED:
             raise InputError(
-                f"{run.name}: the model missed {run.guessed_g / run.soot_g:.0%} of the soot in gaps. "
+                f"{run.name}: the model missed {run.guessed_share:.0%} of the soot in gaps. "
                 "Record a loading with all its signals, from one weighing to the next."
             )
 
 
-def _rough_gain(problem: Problem) -> float:
-    """A start for the search: a data-sheet model can be off many times."""
+def _first_solution(problem: Problem) -> Solution:
+    # A data-sheet model can be off many times, so the search starts from the ratio of the totals.
     weighed = [(run.end_g, run.soot_g) for run in problem.runs if run.end_g and run.soot_g]
-    return log(sum(end_g for end_g, _ in weighed) / sum(soot_g for _, soot_g in weighed)) if weighed else 0.0
+    gain = log(sum(end_g for end_g, _ in weighed) / sum(soot_g for _, soot_g in weighed)) if weighed else 0.0
+    # It starts with an early light-off, since one later than the logged regenerations gives no gradient.
+    return problem.solve(problem.free_names(), {"gain": gain, "light_off": -0.5})
+
+
+def _ecu_objection(problem: Problem, values: Values) -> str | None:
+    """The ECU's many readings would outvote a weighing, though it is only another model."""
+    balances = problem.balances(values, problem.calibration(values))
+    pulls_down = any(
+        run.end_g is not None and run.end_g - balance.load_g[-1] > 3 * problem.weighing_sigma_g(run)
+        for run, balance in zip(problem.runs, balances, strict=True)
+    )
+    variation_g = float(np.std(np.concatenate([balance.load_g for balance in balances])))
+    worst_g = min(WORST_ECU * problem.base.limit_g, WORST_ECU_SHARE * variation_g)
+    if not pulls_down and _rms(problem.ecu_errors_g(values, balances)) <= worst_g:
+        return None
+    why = "the ECU's soot load contradicts the weighings, so it was left out"
+    if problem.base.settings.ecu_full_g:
+        why += ". The daemon still follows it by filter.ecu_full_g: remove that key, and calibrate again"
+    return why
 
 
 def _pressure_objection(problem: Problem, values: Values, strict: bool = False) -> str | None:
@@ -166,12 +208,13 @@ def _parts(problem: Problem, values: Values, sigmas: Values, refused: dict[str, 
         if name in sigmas and (part := getattr(found, name))
     }
     if "active" not in parts and problem.active.follows_temp:  # that much is known, if not the rate
-        parts["active"] = dict(problem.active)
+        # A sensor beside the heater reads hotter than the bed, so heat alone earns no faster burn.
+        rate_per_s = min(problem.active.rate_per_s, problem.base.active.rate_per_s)
+        parts["active"] = dict(problem.active) | {"rate_per_s": rate_per_s}
     elif "active" in parts:
         parts["active"]["light_off_s"] = max(parts["active"]["light_off_s"], 0.0)
     if "gain" in sigmas:
-        running_h = sum(run.running_s for run in problem.runs) / 3600
-        parts["soot_g_h"] = sum(float(balance.added_g.sum()) for balance in balances) / running_h
+        parts["soot_g_h"] = sum(float(balance.added_g.sum()) for balance in balances) / problem.running_h
     if "pressure" not in refused:
         law, _ = problem.fit_pressure(balances)
         # Near the limit the law is pinned by the weighings, and an error in its slope counts for little.

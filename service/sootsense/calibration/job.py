@@ -9,7 +9,8 @@ from typing import Any, Final
 from uuid import uuid4
 
 from sootsense.assembly import build_sensor, load_calibration
-from sootsense.calibration.fit import fit
+from sootsense.calibration.cautions import cautions
+from sootsense.calibration.fit import fit, weighed_ecu_full_g
 from sootsense.calibration.runs import Recorder, Run
 from sootsense.calibration.summary import summarise
 from sootsense.config import Config, load_config
@@ -44,11 +45,13 @@ def calibrate(
         stretches.append((Run(logs[0].name + " and the rest" * (len(logs) > 1)), list(logs)))
     if write:
         check_outputs([path], [config_path, *(log for _, paths in stretches for log in paths)])
-    warnings = [warning for run, paths in stretches for warning in _record(run, paths, bare, base)]
-    result = fit([run for run, _ in stretches] or _weighings_in_history(config, base), base, previous)
+    runs = [_record(run, paths, bare, base) for run, paths in stretches] or _weighings_in_history(
+        config, base
+    )
+    result = fit(runs, base, previous)
     if write:
         _write(result.calibration, path)
-    return summarise(result, base, previous, path if write else None, warnings)
+    return summarise(result, base, previous, path if write else None, cautions(runs, result, base, previous))
 
 
 def _base_tuning(config_path: Path, config: Config, previous: Calibration | None, weighed: bool) -> Tuning:
@@ -56,7 +59,7 @@ def _base_tuning(config_path: Path, config: Config, previous: Calibration | None
     if tracker is None:
         raise InputError(f"{config_path} has no [filter], so there is nothing to calibrate.")
     settings = tracker.settings
-    full_g = settings.ecu_full_g or (previous.ecu_full_g if previous and not weighed else None)
+    full_g = settings.ecu_full_g or (None if weighed else weighed_ecu_full_g(previous))
     if not (limit_g := settings.limit_g or full_g):
         raise InputError(
             f"{config_path}: calibration is in grams, so set filter.limit_g to the load at which the ECU "
@@ -82,11 +85,12 @@ def _expand(name: str) -> list[Path]:
     return [Path(match) for match in matches or [name]]
 
 
-def _record(run: Run, paths: Sequence[Path], config: Config, base: Tuning) -> list[str]:
-    """Fill the run from its logs. Returns warnings."""
+def _record(run: Run, paths: Sequence[Path], config: Config, base: Tuning) -> Run:
+    """Fill the run from its logs."""
     recorder = Recorder(run, base)
     played = replay(paths, config, on_interval=lambda _, interval: recorder(interval), progress=True)
-    return [f"{run.name}: {warning}" for warning in (*played.warnings, *recorder.warnings())]
+    run.warnings += (*played.warnings, *recorder.warnings())
+    return run
 
 
 def _weighings_in_history(config: Config, base: Tuning) -> list[Run]:
@@ -96,11 +100,16 @@ def _weighings_in_history(config: Config, base: Tuning) -> list[Run]:
         balance = event.get("balance") if event["type"] == "load_set" else None
         if not balance or not base.model or balance["model_digest"] != base.model.digest:
             continue
-        if balance["hours"] < SHORTEST_LOADING_H and runs and runs[-1].end_g == balance["start_g"]:
-            runs[-1].end_g = event["soot_g"]
-        else:
-            runs.append(Run.from_balance(f"set-load at {event['time']}", event["soot_g"], balance, base))
-    if not (runs := [run for run in runs if run.end_g and run.running_s]):
+        soot_g, before_g = event["soot_g"], balance["start_g"]
+        if balance["hours"] >= SHORTEST_LOADING_H:
+            runs.append(Run.from_balance(f"set-load at {event['time']}", soot_g, balance, base))
+        elif runs and runs[-1].end_g == before_g and soot_g not in (0, before_g):
+            runs[-1].end_g = soot_g
+            runs[-1].warnings = [
+                f"{before_g:g} g was taken for a slip, and {soot_g:g} g for the weighing. "
+                "If the filter was cleaned or changed in between, the gain is wrong."
+            ]
+    if not (runs := [run for run in runs if run.end_g]):
         raise InputError(
             f"{config.state.path} holds no weighing made with this model. Run a loading between two "
             "`sootsense set-load`s, or give logs: --weighing LOG START_G END_G."

@@ -24,9 +24,8 @@ WEIGHING_SHARE: Final = 0.03  # the model's error over one loading, however good
 WEIGHING_RATIO: Final = 0.01  # of the limit: the scale's error, and moisture
 ECU_RATIO: Final = 0.015
 PRESSURE_SHARE: Final = 0.02
-BED_LIGHT_OFF_S: Final = (
-    30.0  # when the sensor sees the heat arrive, the bed's lag accounts for most of the wait
-)
+# When the sensor sees the heat arrive, the bed's lag accounts for most of the wait.
+BED_LIGHT_OFF_S: Final = 30.0
 PLATEAU_K: Final = 50.0
 LIGHT_OFF_UNIT_S: Final = 300.0
 
@@ -66,11 +65,11 @@ def in_common(values: Values) -> Values:
 class Problem:
     """`base` is the tuning of the configuration alone."""
 
-    def __init__(self, runs: Sequence[Run], base: Tuning) -> None:
+    def __init__(self, runs: Sequence[Run], base: Tuning, heed_ecu: bool = True) -> None:
         self.runs, self.base = runs, base
         self.weighed = any(run.end_g is not None for run in runs)
         self.active = _starting_burn([b for run in runs for b in run.blocks if b.regenerating], base)
-        self.ecu_g = [np.array([self._ecu_g(block) for block in run.blocks]) for run in runs]
+        self.ecu_g = [np.array([self._ecu_g(b) if heed_ecu else np.nan for b in run.blocks]) for run in runs]
         self.usable = [np.array([], dtype=np.intp) for _ in runs]
         self._terms = np.empty((0, 4))
 
@@ -91,6 +90,10 @@ class Problem:
     @property
     def has_ecu(self) -> bool:
         return any(np.isfinite(loads).any() for loads in self.ecu_g)
+
+    @property
+    def running_h(self) -> float:
+        return sum(run.running_s for run in self.runs) / 3600
 
     def calibration(self, values: Values) -> Calibration:
         """With no claim to certainty yet, and unchecked, since a trial step may stray."""
@@ -181,9 +184,8 @@ class Problem:
         return law, residuals
 
     def weighing_sigma_g(self, run: Run) -> float:
-        end_g = run.end_g or 0.0
-        guessed = run.guessed_g / run.soot_g if run.soot_g else 0.0
-        return hypot((WEIGHING_SHARE + guessed / 2) * end_g, WEIGHING_RATIO * self.base.limit_g, run.doubt_g)
+        model_g = (WEIGHING_SHARE + run.guessed_share / 2) * (run.end_g or 0.0)
+        return hypot(model_g, WEIGHING_RATIO * self.base.limit_g, run.doubt_g)
 
     def ecu_errors_g(self, values: Values, balances: Sequence[Balance]) -> list[Array]:
         scale = exp(values.get("ecu_scale", 0.0))

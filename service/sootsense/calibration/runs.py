@@ -38,10 +38,15 @@ class Run:
     running_s: float = 0.0
     guessed_g: float = 0.0  # the part of the soot that was bridged
     doubt_g: float = 0.0  # of the weighing's prediction, from burning that the blocks do not show
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def soot_g(self) -> float:
         return sum(block.soot_g for block in self.blocks)
+
+    @property
+    def guessed_share(self) -> float:
+        return self.guessed_g / self.soot_g if self.guessed_g else 0.0
 
     @classmethod
     def from_balance(cls, name: str, weighed_g: float, balance: dict[str, Any], tuning: Tuning) -> Self:
@@ -74,6 +79,7 @@ class Recorder:
     def __init__(self, run: Run, tuning: Tuning) -> None:
         self.run, self._tuning = run, tuning
         self._bed, self._gaps, self._checks, self._journal = Bed(), Gaps(), SensorChecks(), Journal()
+        self._shows_regenerations = False
 
     def __call__(self, interval: Interval) -> None:
         tuning, signals, duration_s = self._tuning, interval.signals, interval.duration_s
@@ -85,6 +91,7 @@ class Recorder:
         temp_c, dp_kpa = self._checks.step(interval, self._journal) if running else (None, None)
 
         regenerating = running and heat(interval.flagged, temp_c, None, tuning) is not None
+        self._shows_regenerations |= regenerating or "regen_active" in signals
         block = self._block_for(regenerating, regenerating and interval.flagged)
         configured_pct = tuning.settings.biodiesel_pct
         fuel = _blend_ratio(signals.get("biodiesel_pct", configured_pct), configured_pct, tuning)
@@ -106,8 +113,12 @@ class Recorder:
             self._bed.cool(duration_s)
 
     def warnings(self) -> list[str]:
-        faults = (event.details["reason"] for event in self._journal.events if event.type == "fault")
-        return list(dict.fromkeys(faults))
+        warnings = [event.details["reason"] for event in self._journal.events if event.type == "fault"]
+        if self.run.end_g is not None and not self._shows_regenerations:
+            warnings.append(
+                "it has no regen_active. If the filter regenerated meanwhile, the gain is too low."
+            )
+        return list(dict.fromkeys(warnings))
 
     def _block_for(self, regenerating: bool, flagged: bool) -> Block:
         blocks = self.run.blocks

@@ -1,6 +1,6 @@
 """Before and after, as data and as text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Final
@@ -25,11 +25,12 @@ PARTS: Final = {
     "active": "the burn rate",
     "passive": "the passive burn rate",
     "pressure": "the pressure law",
+    "ecu_full_g": "the ECU's scale",
 }
 
 
 def summarise(
-    result: Result, base: Tuning, previous: Calibration | None, path: Path | None, warnings: Sequence[str]
+    result: Result, base: Tuning, previous: Calibration | None, path: Path | None, warnings: Iterable[str]
 ) -> dict[str, Any]:
     before, after = (Tuning.of(base.settings, each, base.model) for each in (previous, result.calibration))
     values = {
@@ -45,6 +46,7 @@ def summarise(
     return {
         "gain": values.get("gain", {}).get("after"),
         "calibrated": after.calibrated,
+        "engine_hours": result.calibration.provenance["engine_hours"],
         "values": values,
         "checks": [asdict(check) for check in result.checks],
         "refused": result.refused,
@@ -65,6 +67,7 @@ def as_text(summary: dict[str, Any]) -> str:
         "",
         text_table(("load, g", "weighed", "before", "after"), [list(c.values()) for c in summary["checks"]]),
         "",
+        f"Fitted on {summary['engine_hours']:.1f} engine hours. The gain holds only for work like theirs.",
         *(f"Did not fit {PARTS[part]}: {why}." for part, why in summary["refused"].items()),
         *(f"Warning: {warning}" for warning in summary["warnings"]),
     ]
