@@ -98,10 +98,35 @@ async def test_a_client_that_stops_reading_is_dropped():
     port = free_port()
     async with live.slcan_sender(str(port)) as send:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"O\r")
         await asyncio.sleep(0.1)
         for _ in range(500):
             send([(0.0, "can0", EEC1, bytes(8))] * 200)
         assert 0 < len(await reader.read()) < 500 * 200 * 27
+        writer.close()
+
+
+async def first_line(reader, send):
+    """Sends empty frames until something is heard."""
+    line = asyncio.create_task(reader.readuntil(b"\r"))
+    async with asyncio.timeout(60):
+        while not line.done():
+            send([(0.0, "can0", EEC1, b"")])
+            await asyncio.sleep(0.01)
+    return line.result()
+
+
+@pytest.mark.parametrize(("command", "open_s"), [(b"O\r", 300), (b"", 0.01)])
+async def test_a_client_gets_frames_once_it_opens_the_adapter_or_has_waited(monkeypatch, command, open_s):
+    monkeypatch.setattr(live, "OPEN_S", open_s)
+    port = free_port()
+    async with live.slcan_sender(str(port)) as send:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        if command:
+            await asyncio.sleep(0.1)
+            send([(0.0, "can0", EEC1, b"early")])
+            writer.write(command)
+        assert await first_line(reader, send) == b"T0CF004000\r"
         writer.close()
 
 

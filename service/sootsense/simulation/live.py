@@ -23,6 +23,7 @@ Sender: TypeAlias = AbstractAsyncContextManager[Send]
 TICK_S = 0.002  # frames this close together go out at once
 MAX_LATE_S = 1.0  # after a longer stall, carry on from now and do not send the backlog in a burst
 LISTEN_S = 2.0  # a J1939 node that is awake speaks at least once a second
+OPEN_S = 5.0  # a client that has sent no command by then is only listening
 MAX_CLIENTS = 64
 MAX_BACKLOG_BYTES = 65_536  # ten seconds or so; a client that is further behind is dropped
 
@@ -117,21 +118,28 @@ async def slcan_sender(address: str) -> AsyncIterator[Send]:
     if not (port.isdecimal() and 0 < int(port) < 65_536):
         raise InputError(f"--serve {address}: give a port from 1 to 65535, as in 9000 or 127.0.0.1:9000.")
     clients: set[asyncio.StreamWriter] = set()
+    opened: set[asyncio.StreamWriter] = set()
 
     async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(clients) < MAX_CLIENTS:
             writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MAX_BACKLOG_BYTES)
             clients.add(writer)
             with suppress(OSError):
-                while await reader.read(1024):  # commands to the adapter mean nothing here
+                # python-can sleeps for 2 s before its first command, and would stamp all that came
+                # meanwhile with one time.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(reader.read(1024), OPEN_S)
+                opened.add(writer)
+                while await reader.read(1024):  # which commands they are means nothing here
                     pass
         clients.discard(writer)
+        opened.discard(writer)
         writer.close()
 
     def send(frames: Sequence[Frame]) -> None:
         lines = (f"T{can_id & ~EXTENDED:08X}{len(data)}{data.hex().upper()}\r" for *_, can_id, data in frames)
         text = "".join(lines).encode()
-        for client in clients:
+        for client in opened:
             if client.transport.get_write_buffer_size() > MAX_BACKLOG_BYTES:
                 client.transport.abort()
             elif not client.is_closing():
