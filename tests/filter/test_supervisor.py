@@ -1,5 +1,6 @@
 import pytest
 
+from sootsense.filter.calibration import Calibration
 from sootsense.filter.interval import Engine
 from tests.filter.bench import CALIBRATED, Bench, wobble
 
@@ -84,6 +85,13 @@ def test_a_backstop_requests_a_whole_regeneration_when_the_model_sees_no_soot(
     status = bench.regenerate(200)
     assert (status.level, status.request) == ("ok", False)
     assert status.hours_since_regeneration < 0.01
+
+
+@pytest.mark.parametrize(("soot_g_h", "calibrated"), [(None, False), (0.01, True)])
+def test_with_no_model_only_a_fitted_soot_rate_lengthens_the_hours_backstop(soot_g_h, calibrated):
+    bench = Bench(0, Calibration(ecu_full_g=20, soot_g_h=soot_g_h), model=None)
+    status = bench.run(11 * 3600, step_s=10, ecu_soot_pct=wobble(10))
+    assert (status.calibrated, status.level) == (calibrated, "ok" if calibrated else "required")
 
 
 def test_back_pressure_that_a_regeneration_does_not_cure_alarms_rather_than_burning_for_ever():

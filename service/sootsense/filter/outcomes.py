@@ -31,7 +31,7 @@ def follow(interval: Interval, change: Change, mode: Mode) -> float:
 
 
 def _strength(interval: Interval, change: Change, mode: Mode) -> float | None:
-    """As `heat`. A flag may only echo the request, so where a thermometer is fitted, that must bear it out."""
+    """As `heat`. A flag may only echo the request, so a fitted thermometer must bear it out."""
     memory, tuning = mode.memory, mode.tuning
     lost = tuning.settings.mode == "control" and memory.checks.has_lost_temperature(interval, change.temp_c)
     # The ECU's load will deny a burn that did not happen, and then the credit is taken back.

@@ -57,11 +57,9 @@ class Tuning:
             if not (found.pressure or found.ecu_full_g or settings.ecu_full_g):
                 sigma = hypot(sigma, OPEN_LOOP_SIGMA)
         else:
-            calibrated, gain, sigma = (
-                model.vouched if model else bool(calibration),
-                1.0,
-                _prior_gain_sigma(model),
-            )
+            # With no model, the mean soot rate takes the gain's place. A monitor needs neither.
+            has_rate = found.soot_g_h is not None or (calibration is not None and settings.mode == "monitor")
+            calibrated, gain, sigma = model.vouched if model else has_rate, 1.0, _prior_gain_sigma(model)
             trained_on = settings.model_biodiesel_pct
             blend = settings.biodiesel_pct if trained_on is None else trained_on
         hours = settings.backstop_hours or (
