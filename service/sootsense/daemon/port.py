@@ -8,7 +8,7 @@ from typing import Final
 from sootsense.signals.frame import Frame
 
 SATURATED_FRAMES_S: Final = 9_000  # eight-byte frames on a full 1 Mbit/s bus
-MAX_DRAIN: Final = 2_000  # frames in one turn, so that a flood cannot starve the event loop
+MAX_DRAIN: Final = 2_048  # frames in one turn, so that a flood cannot starve the event loop
 
 
 @dataclass(frozen=True)

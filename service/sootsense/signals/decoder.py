@@ -53,6 +53,7 @@ class Decoder:
                 self._by_id[field.can_id].append(field)
         self._transport, self._iso = J1939Transport(self._by_pgn), IsoTransport()
         self._route = lru_cache(_KNOWN_ROUTES)(self._find_route)
+        self.wants: Callable[[int], bool] = lru_cache(_KNOWN_ROUTES)(self._has_route)
 
     @property
     def broken_transfers(self) -> int:
@@ -64,14 +65,14 @@ class Decoder:
         exact = [(can_id, EXTENDED | (0x1FFFFFFF if can_id & EXTENDED else 0x7FF)) for can_id in self._by_id]
         return [*map(j1939.pgn_filter, pgns), *exact, *self._obd_filters]
 
-    def wants(self, can_id: int) -> bool:
-        return self._route(self._channel or "", can_id) is not None
-
     def decode(self, frame: Frame) -> list[Reading]:
         """The frame's valid values. Error and not-available codes give none."""
         time_s, channel, can_id, data = frame
         route = self._route(channel, can_id)
         return route(time_s, data) if route else []
+
+    def _has_route(self, can_id: int) -> bool:
+        return self._route(self._channel or "", can_id) is not None
 
     def _find_route(self, channel: str, can_id: int) -> Route | None:
         if self._channel not in (None, channel):
