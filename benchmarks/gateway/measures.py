@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 from bisect import bisect_right
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 from itertools import cycle
@@ -12,13 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.gateway.plain_model import EEC1, PlainSensor
-from benchmarks.gateway.rig import KERNEL_FILTERS, MODEL, SHARED, packed, peak_mb, running
+from benchmarks.gateway.rig import KERNEL_FILTERS, MODEL, SHARED, Running, packed, peak_mb, running
 from sootsense.files.logs.reader import LogReader
 from sootsense.signals.frame import Frame
 from tests.support.traffic import eec1, eec3
 
 RUNTIME_LIBRARIES = "onnxruntime, numpy, can, aiomqtt, pydantic, pydantic_settings, prometheus_client"
 WARM_UP_S = 3
+BURST = 16  # frames for each system call, or the sender would be the limit
 
 
 @cache
@@ -66,7 +68,7 @@ def telemetry_latency_ms(side: str, python: Path, seconds: float = 15) -> float:
     return 1000 * float(np.percentile(latencies_s[100:], 99))
 
 
-def level_latency_ms(side: str, python: Path, seconds: float = 50) -> np.ndarray:
+def level_latency_ms(side: str, python: Path, seconds: float = 100) -> np.ndarray:
     """From the frame whose sample crosses a level, without the commit and with it.
 
     The load's overshoot shows whether that frame was the latest or an earlier one.
@@ -101,31 +103,37 @@ def level_latency_ms(side: str, python: Path, seconds: float = 50) -> np.ndarray
     return 1000 * np.percentile(latencies_s, 99, axis=0)
 
 
-def lossless_frames_s(side: str, python: Path, filtered: bool, seconds: float = 2) -> float:
-    """EEC1 stays at 100 Hz and the truck's other frames fill the bus, until a loss or the sender's limit."""
-    others = [frame for frame in truck()[:5000] if frame[2] >> 8 & 0xFFFF != EEC1]
+def lossless_frames_s(side: str, python: Path, filtered: bool) -> float:
+    """The rate doubles until a frame is lost, and then four more trials narrow it to 5 %."""
+    others = [frame for frame in truck() if frame[2] >> 8 & 0xFFFF != EEC1]
     passed = [packed(frame) for frame in others if not filtered or KERNEL_FILTERS[side](frame[2])]
-    share, filler, engine = len(passed) / len(others), cycle(passed), packed(eec1(0, 2000, 5))
-    best, rate = 1.0, 8000.0
+    share = len(passed) / len(others)
+    bursts = cycle([b"".join(passed[at : at + BURST]) for at in range(0, len(passed) - BURST, BURST)])
     with running(side, python) as daemon:
-        while True:
-            dropped, start_s, sent, engines = daemon.socket_line()[-1], time.monotonic(), 0, 0
-            while (elapsed_s := time.monotonic() - start_s) < seconds:
-                if engines <= 100 * elapsed_s:
-                    daemon.send(engine)
-                    engines += 1
-                for _ in range(due := min(int(rate * share * elapsed_s) - sent, 100)):
-                    daemon.send(next(filler))
-                sent += due
-                if due < 20:
-                    time.sleep(0.0002)
-            time.sleep(0.3)
-            if daemon.socket_line()[-1] != dropped:
-                return best
-            best = sent / share / seconds
-            if best < 0.95 * rate:
-                return best
-            rate *= 1.4
+        good = 8000.0
+        assert _keeps_up(daemon, bursts, good * share)
+        while _keeps_up(daemon, bursts, 2 * good * share):
+            good *= 2
+        for halvings in range(1, 5):
+            rate = good * 2 ** (0.5**halvings)
+            good = rate if _keeps_up(daemon, bursts, rate * share) else good
+    return good
+
+
+def _keeps_up(daemon: Running, bursts: Iterator[bytes], frames_s: float, seconds: float = 4) -> bool:
+    """EEC1 stays at 100 Hz, and the truck's other frames fill the bus. A sender that lags proves nothing."""
+    dropped, start_s, sent, engines = daemon.socket_line()[-1], time.monotonic(), 0, 0
+    while (elapsed_s := time.monotonic() - start_s) < seconds:
+        if engines <= 100 * elapsed_s:
+            daemon.send(packed(eec1(0, 2000, 5)))
+            engines += 1
+        if sent < frames_s * elapsed_s:
+            daemon.send(next(bursts))
+            sent += BURST
+        else:
+            time.sleep(0.0002)
+    time.sleep(0.3)
+    return daemon.socket_line()[-1] == dropped and sent > 0.98 * frames_s * seconds
 
 
 def start_s(side: str, python: Path) -> float:

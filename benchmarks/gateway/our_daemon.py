@@ -3,6 +3,7 @@
 It prints when each commit began and how long it took, so that latency can be given without it.
 """
 
+import asyncio
 import socket
 import sys
 import time
@@ -15,13 +16,14 @@ from sootsense.daemon.port import Interest, Traffic
 from sootsense.daemon.process import run_process
 from sootsense.daemon.socketcan import SocketPort
 
-save = Keeper.save
+commit = Keeper._commit
 
 
-async def timed_save(keeper: Keeper) -> None:
+async def timed_commit(keeper: Keeper) -> object:
     started_s = time.time()
-    await save(keeper)
-    print(started_s, time.time() - started_s)
+    result = await commit(keeper)
+    asyncio.get_running_loop().call_later(0.005, print, started_s, time.time() - started_s)
+    return result
 
 
 def open_port(interest: Interest, traffic: Traffic) -> SocketPort:
@@ -32,5 +34,5 @@ def open_port(interest: Interest, traffic: Traffic) -> SocketPort:
 
 
 if __name__ == "__main__":
-    Keeper.save = timed_save
+    Keeper._commit = timed_commit
     run_process(load_config(Path(sys.argv[1])), open_port)

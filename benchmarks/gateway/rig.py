@@ -21,6 +21,7 @@ from tests.support.requirements import ROOT, eventually, free_port
 MODEL = ROOT / "models/demo_engine.onnx"
 SHARED = Path(os.environ.get("SHARED_RECORDINGS", ROOT.parent / "shared"))
 SIDES = {"sootsense": "benchmarks.gateway.our_daemon", "baseline": "benchmarks.gateway.plain_daemon"}
+UDP_SEGMENT = 103
 KERNEL_FILTERS = {"sootsense": Decoder().wants, "baseline": lambda can_id: can_id >> 8 & 0x3FFFF in MESSAGES}
 
 
@@ -106,6 +107,7 @@ def running(
         )
         plc, output = broker.subscribe(), folder / "output"
         with output.open("w") as out, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link:
+            link.setsockopt(socket.SOL_UDP, UDP_SEGMENT, 16)  # the kernel cuts each send into can_frames
             command, started_s = [python, "-u", "-m", SIDES[side], config, str(port)], time.monotonic()
             process = subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=subprocess.DEVNULL)
             try:

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Final
 
 import aiomqtt
+from paho.mqtt.client import MQTTMessageInfo
 from paho.mqtt.reasoncodes import ReasonCode
 
 from sootsense.config import MqttSettings
@@ -33,32 +34,49 @@ class Client(aiomqtt.Client):
 
     is_version_5 = False
     _sending_now = False
-    _refusal: ReasonCode | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._answers: dict[int, asyncio.Future[ReasonCode]] = {}
 
     async def deliver(self, topic: str, payload: str, retain: bool = False) -> None:
         """QoS 1. aiomqtt takes any acknowledgement for success, even one that says "not authorized"."""
-        await self.publish(topic, payload, qos=1, retain=retain)
-        if self._refusal:
-            raise aiomqtt.MqttError(f"it refused a message ({self._refusal}); check its access list")
+        info = self._write(topic, payload, 1, retain)
+        if info.rc:
+            raise aiomqtt.MqttCodeError(info.rc, "Could not publish message")
+        answer = self._answers[info.mid] = self._loop.create_future()
+        try:
+            async with asyncio.timeout(self.timeout):
+                reason = await answer
+        except TimeoutError:
+            raise aiomqtt.MqttError("it did not acknowledge a message in time") from None
+        finally:
+            del self._answers[info.mid]
+        if reason.is_failure:
+            raise aiomqtt.MqttError(f"it refused a message ({reason}); check its access list")
 
     def send_now(self, topic: str, payload: str) -> bool:
-        """QoS 0, written at once rather than three turns of the loop later. False if the link is full."""
+        """QoS 0. False if the link is full."""
         if self._client.want_write():
             self._flush()
             if self._client.want_write():
                 return False
+        self._write(topic, payload, 0, False)
+        return True
+
+    def _write(self, topic: str, payload: str, qos: int, retain: bool) -> MQTTMessageInfo:
+        """At once, rather than three turns of the loop later."""
         self._sending_now = True
-        self._client.publish(topic, payload)
+        info = self._client.publish(topic, payload, qos, retain)
         self._flush()
         self._sending_now = False
-        return True
+        return info
 
     def _on_publish(
         self, client: Any, userdata: Any, mid: int, reason_code: ReasonCode, properties: Any
     ) -> None:
-        if reason_code.is_failure:
-            self._refusal = reason_code
-        super()._on_publish(client, userdata, mid, reason_code, properties)
+        if (answer := self._answers.get(mid)) and not answer.done():
+            answer.set_result(reason_code)
 
     def _on_socket_register_write(self, client: object, userdata: object, sock: object) -> None:
         if not self._sending_now:

@@ -22,6 +22,7 @@ SAVE_EVERY_S: Final = 7.0  # with a poll, a filter step and the commit itself, a
 PARKED_SAVE_EVERY_S: Final = 600.0
 POLL_S: Final = 1.0
 SLOW_DISK_S: Final = 3.0  # beyond this, a request matters more than its being stored first
+HEAD_START_S: Final = 0.003  # for a new status, over the events and the log, which would hold up the broker
 
 T = TypeVar("T")
 
@@ -57,6 +58,21 @@ class Keeper:
         self._state.save_now.set()
 
     async def save(self) -> None:
+        is_news, events = await self._commit()
+        if is_news:
+            self._state.announce_now.set()
+            await asyncio.sleep(HEAD_START_S)
+        _log(events)
+        self._state.outbox.extend(events)
+
+    async def close(self) -> None:
+        with suppress(sqlite3.Error, OSError, InputError):
+            await self._on_disk(lambda writer: writer.commit(None, (), self._state.outbox.delivered_ids))
+            await self._on_disk(Writer.close)
+        self._thread.shutdown(wait=False)
+
+    async def _commit(self) -> tuple[bool, list[StoredEvent]]:
+        """Whether subscribers must be told, and the events to tell them."""
         state, tracker = self._state, self._state.sensor.filter
         message, events = state.regeneration(), [stamp(event.type, event.details) for event in state.unsaved]
         snapshot = (
@@ -80,17 +96,7 @@ class Keeper:
             state.outbox.delivered_ids -= delivered
             self._obeyed -= obeyed
         state.stored = message
-        if is_news:
-            state.announce_now.set()
-        if events:  # history can wait until the status is on its way
-            asyncio.get_running_loop().call_later(0.01, _log, events)
-            state.outbox.extend(events)
-
-    async def close(self) -> None:
-        with suppress(sqlite3.Error, OSError, InputError):
-            await self._on_disk(lambda writer: writer.commit(None, (), self._state.outbox.delivered_ids))
-            await self._on_disk(Writer.close)
-        self._thread.shutdown(wait=False)
+        return is_news, events
 
     def _is_due(self) -> bool:
         state = self._state

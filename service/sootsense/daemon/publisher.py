@@ -82,18 +82,20 @@ class Publisher:
 
     async def _announce(self, client: Client, backoff: Backoff) -> None:
         """Never from a queue: after an outage, only the present is told."""
-        state = self._state
+        state, loop, name = self._state, asyncio.get_running_loop(), self._topic("regeneration")
+        timer: asyncio.TimerHandle | None = None
         while True:
             state.announce_now.clear()
             message = state.regeneration()
             if unstored := state.changed():  # the keeper rings once the change is stored
                 state.save_now.set()
             elif message:
-                await client.deliver(self._topic("regeneration"), message.model_dump_json(), retain=True)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.5 if unstored else HEARTBEAT_S):
-                    await state.announce_now.wait()
-            backoff.reset()
+                await client.deliver(name, message.model_dump_json(), retain=True)
+            if timer:
+                timer.cancel()
+                backoff.reset()
+            timer = loop.call_later(0.5 if unstored else HEARTBEAT_S, state.announce_now.set)
+            await state.announce_now.wait()
 
     async def _send_events(self, client: Client) -> None:
         outbox = self._state.outbox

@@ -20,14 +20,11 @@ def status_of(mode: Mode, latest: Interval) -> FilterStatus:
     memory, tuning = mode.memory, mode.tuning
     level, backstops, faults = memory.level, memory.backstops, mode.journal.active()
     sigma_g, low_g, high_g = mode.range_g or (None, None, None)
-    reason = mode.words or LADDER[level].words
-    if faults:
-        reason = FAULTS[faults[0]].words + ("" if level is Level.OK and not mode.request else f"; {reason}")
     return FilterStatus(
         level=level,
         request=mode.request,
         alarm=LADDER[level].alarms or mode.alarm or bool(faults),
-        reason=reason,
+        reason=reason_of(mode),
         soot_g=mode.soot_g,
         load_ratio=mode.ratio,
         quality=min(_qualities(mode, latest, sigma_g), key=WORST_FIRST.index, default=Quality.GOOD),
@@ -50,6 +47,14 @@ def status_of(mode: Mode, latest: Interval) -> FilterStatus:
         aborts_in_a_row=memory.history.aborts_in_a_row,
         last_outcome=memory.history.last_outcome,
     )
+
+
+def reason_of(mode: Mode) -> str:
+    level = mode.memory.level
+    words = mode.words or LADDER[level].words
+    if faults := mode.journal.active():
+        return FAULTS[faults[0]].words + ("" if level is Level.OK and not mode.request else f"; {words}")
+    return words
 
 
 def _qualities(mode: Mode, latest: Interval, sigma_g: float | None) -> Iterator[Quality]:

@@ -6,7 +6,7 @@ from sootsense.filter import outcomes
 from sootsense.filter.backstops import Ash, Backstops
 from sootsense.filter.calibration import Calibration
 from sootsense.filter.control import Control
-from sootsense.filter.describe import forecast_of, status_of
+from sootsense.filter.describe import forecast_of, reason_of, status_of
 from sootsense.filter.faults import Journal
 from sootsense.filter.forecast import Forecaster, duty_of
 from sootsense.filter.gaps import FadingRate
@@ -205,12 +205,11 @@ class FilterTracker:
             interval or Interval(0.0, latest.engine, 0.0, 0.0, False, latest.signals)
         )
         if memory.level is not previous:
-            status = self.status()
             self._journal.note(
                 "level",
-                level=status.level.value,
+                level=memory.level.value,
                 previous=previous.value,
-                soot_g=status.soot_g,
-                reason=status.reason,
+                soot_g=self._mode.soot_g,
+                reason=reason_of(self._mode),
             )
         return [] if keep_events else self._journal.take()
