@@ -126,6 +126,15 @@ def test_a_modelled_temperature_neither_denies_a_flag_nor_vouches_for_a_failed_s
     assert (sensor.filter.status().soot_g < 60) == burns
 
 
+def test_a_flag_earns_nothing_while_a_configured_thermocouple_has_never_been_heard(tmp_path):
+    linear_model(tmp_path / "soot.onnx")
+    sensor = sensor_in(tmp_path, 60, mqtt={"signals": ["filter_temp_c", "regen_active"]})
+    for t in range(600):
+        sensor.observe(t, {"speed_rpm": 1500, "torque_nm": 500, "regen_active": 1})
+    status = sensor.filter.status()
+    assert (status.soot_g, status.faults) == (60, ("temperature_lost",))
+
+
 @pytest.mark.parametrize(("heated_s", "requesting"), [(1200, True), (1600, False)])
 def test_a_burn_that_nothing_measures_is_asked_to_run_longer(tmp_path, heated_s, requesting):
     linear_model(tmp_path / "soot.onnx")

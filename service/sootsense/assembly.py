@@ -62,7 +62,10 @@ def build_sensor(config: Config, saved: dict[str, Any] | None = None, live: bool
             model = SootModel(
                 soot.model.digest, soot.model.spec.generic, config.model.calibrated, takes_blend
             )
-        tracker = FilterTracker(settings, load_calibration(config.calibration_path), model, saved)
+        named = {*config.mqtt.signals, *config.can.signals}
+        expects_temp = not named.isdisjoint(("filter_temp_c", "filter_outlet_temp_c"))
+        calibration = load_calibration(config.calibration_path)
+        tracker = FilterTracker(settings, calibration, model, saved, expects_temp)
     return Sensor(build_decoder(config.can, live), board, channels, soot, tracker)
 
 

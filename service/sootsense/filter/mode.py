@@ -25,6 +25,7 @@ class Change:
     temp_c: float | None = None  # where they can be believed
     dp_kpa: float | None = None
     bed_c: float | None = None
+    temp_is_lost: bool = False
 
 
 class Prospect(NamedTuple):

@@ -32,8 +32,8 @@ def follow(interval: Interval, change: Change, mode: Mode) -> float:
 
 def _strength(interval: Interval, change: Change, mode: Mode) -> float | None:
     """As `heat`. A flag may only echo the request, so a fitted thermometer must bear it out."""
-    memory, tuning = mode.memory, mode.tuning
-    lost = tuning.settings.mode == "control" and memory.checks.has_lost_temperature(interval, change.temp_c)
+    tuning = mode.tuning
+    lost = change.temp_is_lost and tuning.settings.mode == "control"
     # The ECU's load will deny a burn that did not happen, and then the credit is taken back.
     witnessed = interval.flagged and mode.witnesses().get("ecu", 0.0) >= TELLING_RATIO["ecu"]
     if lost and interval.flagged and not witnessed:

@@ -52,10 +52,10 @@ class SensorChecks:
     pressure: Stillness = field(default_factory=Stillness)
     no_pressure_s: Amount = 0.0
 
-    def has_lost_temperature(self, interval: Interval, believed_c: float | None) -> bool:
-        """Whether a sensor is fitted, as its present or past readings show, but gives nothing of use."""
+    def has_lost_temperature(self, interval: Interval, believed_c: float | None, declared: bool) -> bool:
+        """Whether a sensor is fitted, by the configuration or its own readings, but gives nothing of use."""
         measured = interval.temp_c is not None and not interval.temp_is_modelled
-        return believed_c is None if measured else self.temperature.value is not None
+        return believed_c is None if measured else declared or self.temperature.value is not None
 
     def step(self, interval: Interval, journal: Journal) -> tuple[float | None, float | None]:
         """For a running engine. Returns the temperature and the pressure drop, where they can be believed."""

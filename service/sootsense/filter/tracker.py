@@ -37,8 +37,9 @@ class FilterTracker:
         calibration: Calibration | None = None,
         model: SootModel | None = None,
         saved: dict[str, Any] | None = None,
+        expects_temp: bool = False,
     ) -> None:
-        self.settings, self.model = settings, model
+        self.settings, self.model, self._expects_temp = settings, model, expects_temp
         self.emitted_g = self.bridged_g = 0.0
         self._memory = memory = Memory(FORMAT_VERSION) if saved is None else restore(saved)
         self._journal = Journal(set(memory.faults))
@@ -56,6 +57,9 @@ class FilterTracker:
         unseen_s, change = self._gather_soot(interval)
         if running:
             change.temp_c, change.dp_kpa = memory.checks.step(interval, journal)
+            change.temp_is_lost = memory.checks.has_lost_temperature(
+                interval, change.temp_c, self._expects_temp
+            )
             change.bed_c = memory.bed.step(change.temp_c, interval.flow_kg_h, interval.duration_s, tuning)
             change.passive = passive_rate_per_s(change.bed_c, tuning) * interval.duration_s
         else:
