@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sootsense.errors import InputError
-from sootsense.files.tables import is_table, read_table, write_table
+from sootsense.files.logs.formats import is_can_log
+from sootsense.files.tables import read_table, write_table
 from sootsense.files.tabular import delimited
 
 HEADER = "time_s,speed_rpm,torque_nm\n"
@@ -65,6 +66,7 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": HEADER + BODY.replace("\n", ",\n"),
     "blank rows and comments": CLEAN.replace("\n1,", "\n\n  \n,,\n# pause 2\n1,") + ",,\n\n",
+    "rows commented out": CLEAN.replace("\n1,", "\n#0.7,9000,1\n# pause, then, go\n1,"),
     "words for nothing": CLEAN.replace("1250,", "1250,#DIV/0!"),
     "typographic minus": CLEAN.replace("-", "−"),
     "totals": CLEAN + "Mean,1216,611\nTotal,3650,1222\n",
@@ -100,6 +102,7 @@ def test_gzip_is_unpacked(read):
         ),
         (CLEAN + CLEAN, "t.csv", "line 5, column 'time_s'"),
         ("time_s;speed_rpm\n0;800\n5e-1;1,250\n1;1,600\n", "t.csv", "could be 1250 or 1.25"),
+        ("time_s;speed_rpm;gain\n0;800;1.2\n0,5;1.250;1.2\n1;1.600;1.2\n", "t.csv", "could be 1.25 or 1250"),
         (CLEAN.replace("torque_nm", "speed_rpm"), "t.csv", "could be column 2 and 3"),
         (CLEAN.replace("speed_rpm", "sped_rpm"), "t.csv", "Did you mean 'sped_rpm'"),
         (CLEAN, "t.xlsx", "cannot be read as .xlsx"),
@@ -130,6 +133,24 @@ def test_an_exact_name_wins_and_digits_are_not_run_together(read):
 
 def test_a_test_point_called_max_is_no_summary(read):
     assert len(read("point,speed\nidle,800\nrated,2200\nmax,2400\n")) == 3
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_points_numbered_with_a_hash_are_no_comments(read, separator):
+    assert_array_equal(read("point,y\n#1,5\n#2,6\n".replace(",", separator)).column("y"), [5, 6])
+    assert len(read("point,y\nidle,4\n#1,5\n#2,6\n".replace(",", separator))) == 3
+
+
+def test_a_point_that_is_commented_out_is_left_out_with_a_warning(read, caplog):
+    assert_array_equal(read("point,y\n1,5\n#2,6\n3,7\n").column("y"), [5, 7])
+    assert "line 3: left out" in caplog.text
+
+
+def test_decimal_commas_are_read_across_the_parsers_blocks(read):
+    rows = 400_000  # over 4 MB
+    table = read("a;b\n" + "".join(f"{n},25;{'' if n % 7 else '-0,5'}\n" for n in range(rows)))
+    assert_array_equal(table.column("a"), np.arange(rows) + 0.25)
+    assert_array_equal(table.column("b"), np.where(np.arange(rows) % 7, np.nan, -0.5))
 
 
 def test_an_empty_line_in_a_single_column_is_a_missing_value(read):
@@ -177,10 +198,17 @@ def test_slower_mdf_channels_hold_their_value_until_they_go_stale(tmp_path):
         mdf.append([Signal(800 + time_s, time_s, name="speed_rpm")])
         path = mdf.save(tmp_path / "t.mf4")
     table = read_table(path)
-    assert is_table(path)
+    assert not is_can_log(path)
     assert_allclose(table.time_s(), time_s)
     assert_allclose(table.column("speed_rpm"), 800 + time_s)
     assert_array_equal(table.column("torque_nm")[[0, 9, 10, 20, 119, 121]], [10, 10, 20, 30, 30, np.nan])
+
+
+def test_a_damaged_mdf_file_gives_a_message_and_no_traceback(tmp_path):
+    (tmp_path / "t.mf4").write_bytes(b"MDF     4.10    " + b"x" * 30)
+    command = [sys.executable, "-m", "sootsense", "markov", "t.mf4", "--column", "y", "--thresholds", "1"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "cannot be read as .mf4" in said and "Traceback" not in said
 
 
 def test_the_real_examples_are_read_as_they_were_saved(shared):

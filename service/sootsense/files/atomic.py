@@ -1,12 +1,14 @@
 """Writing a file so that a failure never leaves half of it in place of a good one."""
 
 import errno
+import gzip
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from sootsense.errors import InputError
 
@@ -32,6 +34,17 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+@contextmanager
+def replacing_text(path: Path) -> Iterator[TextIO]:
+    """As `replacing`, but open for UTF-8 text, which is gzipped if the name ends in .gz."""
+    packed = path.suffix.lower() == ".gz"
+    with (
+        replacing(path) as draft,
+        gzip.open(draft, "wt", 3, "utf-8") if packed else draft.open("w", encoding="utf-8") as file,
+    ):
+        yield file
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:

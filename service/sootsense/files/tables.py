@@ -12,8 +12,9 @@ import pyarrow.csv
 from numpy.typing import ArrayLike
 
 from sootsense.errors import InputError
+from sootsense.files import suffixes
 from sootsense.files.atomic import replacing
-from sootsense.files.tabular.binary import holds_can_frames, read_matlab, read_measurement, read_parquet
+from sootsense.files.tabular.binary import read_matlab, read_measurement, read_parquet
 from sootsense.files.tabular.clock import find_time, read_time_s
 from sootsense.files.tabular.columns import Columns
 from sootsense.files.tabular.delimited import read_delimited
@@ -21,13 +22,11 @@ from sootsense.files.tabular.sheet import Floats, Sheet, from_numpy
 from sootsense.files.tabular.workbook import read_workbook
 
 READERS: dict[str, Callable[[Path], Sheet]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab"), read_delimited),
-    **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
-    **dict.fromkeys((".parquet", ".pq"), read_parquet),
-    **dict.fromkeys((".mf4", ".mdf"), read_measurement),
-    ".mat": read_matlab,
+    **dict.fromkeys(suffixes.WORKBOOK, read_workbook),
+    **dict.fromkeys(suffixes.PARQUET, read_parquet),
+    **dict.fromkeys(suffixes.MDF, read_measurement),
+    **dict.fromkeys(suffixes.MATLAB, read_matlab),
 }
-UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip")
 
 
 class Table(Columns):
@@ -46,7 +45,7 @@ def read_table(path: Path) -> Table:
     """The format follows from the suffix, and anything unknown is tried as CSV."""
     path = Path(path)
     suffix = path.suffix.lower()
-    if suffix in UNREAD:
+    if suffix in suffixes.UNREAD:
         raise InputError(f"{path}: {suffix} files are not read. Save the table as xlsx or CSV.")
     with _blaming(path):
         table = Table(path, READERS.get(suffix, read_delimited)(path))
@@ -55,21 +54,12 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def is_table(path: Path) -> bool:
-    """Whether the file is a table rather than a CAN log. An MDF file can be either."""
-    reader = READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-    if reader is read_measurement:
-        with _blaming(path):
-            return path.suffix.lower() != ".gz" and not holds_can_frames(path)
-    return reader is not None
-
-
 def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
     """Write numbers as CSV, TSV (either gzipped) or Parquet, by the suffix. NaN becomes an empty cell."""
     table = pa.Table.from_arrays([from_numpy(np.asarray(v)) for v in columns.values()], list(columns))
     name = path.name.lower()
     reader = READERS.get(path.suffix.lower(), read_delimited)
-    if reader not in (read_delimited, read_parquet) or name.endswith(UNREAD):
+    if reader not in (read_delimited, read_parquet) or name.endswith(suffixes.UNREAD):
         raise InputError(f"{path}: tables are written as .csv, .tsv, .csv.gz or .parquet. Choose one.")
     with replacing(path) as draft, draft.open("wb") as file:
         if reader is read_parquet:

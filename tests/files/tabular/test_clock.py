@@ -19,6 +19,12 @@ def time_s(tmp_path):
     [
         ("Time", "0", "0.01", 0.01),
         ("t", "0", "4", 4),
+        ("tout", "0", "4", 4),
+        ("t_s", "0", "40", 40),
+        ("T [s]", "0", "40", 40),
+        ("T_ms", "0", "40", 0.04),
+        ("t;Tout", "0;300", "1;305", 1),
+        ("Time;T_s", "0;300", "1;305", 1),
         ("Zeit [ms]", "0", "250", 0.25),
         ("timeMs", "0", "250", 0.25),
         ("millis", "1000", "1100", 0.1),
@@ -55,6 +61,9 @@ def test_time_is_found_and_turned_into_seconds(time_s, header, first, second, st
     ("header", "cells", "message"),
     [
         ("T", ("300", "310"), "no time column"),
+        ("Tout", ("300", "301"), "no time column"),
+        ("T_min", ("300", "301"), "no time column"),
+        ("tout [°C]", ("300", "301"), "no time column"),
         ("time", ("0", "100", "200"), "seconds or milliseconds"),
         ("time [furlongs]", ("0", "1"), "unit 'furlongs'"),
         ("time", ("45688.5", "45688.50001"), "spreadsheet's date or seconds"),

@@ -1,20 +1,18 @@
 """Vector BLF and MDF4 bus logs, such as a CANedge's, through python-can's readers."""
 
 import shutil
-import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import can
 
 from sootsense.errors import InputError
 from sootsense.files.logs.source import Batch, Source, Wants
 from sootsense.files.logs.text import batch_of
+from sootsense.files.mdf import hush_destructor
 
 BATCH_FRAMES = 2500
 
@@ -32,19 +30,13 @@ def read_blf(source: Source, wants: Wants) -> Iterator[Batch]:
 def read_mdf(source: Source, wants: Wants) -> Iterator[Batch]:
     import asammdf  # noqa: F401  (if it is missing, this error names the extra; python-can's does not)
 
-    sys.unraisablehook = partial(_unless_from_asammdf, sys.unraisablehook)
+    hush_destructor()
 
     def messages() -> Iterator[can.Message]:
         with _on_disk(source) as path, can.MF4Reader(path) as reader:
             yield from reader
 
     return (batch_of(some, wants) for some in _in_turn(messages(), source))
-
-
-def _unless_from_asammdf(report: Callable[[Any], object], unraisable: Any) -> None:
-    """After a failed open its destructor fails too, which would print a traceback below our message."""
-    if not getattr(unraisable.object, "__module__", "").startswith("asammdf"):
-        report(unraisable)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sootsense.errors import InputError
+from sootsense.files.mdf import hush_destructor
 from sootsense.files.tabular.sheet import MAX_BYTES, Cells, Sheet, from_numpy
 
 log = logging.getLogger(__name__)
@@ -72,8 +73,9 @@ def read_measurement(path: Path) -> Sheet:
     """MDF channels, on the clock of the group with the most samples. Slower channels hold their value."""
     from asammdf import MDF
 
+    hush_destructor()
     with path.open("rb") as file, MDF(file) as mdf:
-        if _has_frames(mdf):
+        if any(name.startswith("CAN_DataFrame") for name in mdf.channels_db):
             raise InputError(f"{path} holds CAN frames. Decode it into a table with `sootsense record`.")
         places = [
             (None, group_index, index)
@@ -94,17 +96,6 @@ def read_measurement(path: Path) -> Sheet:
     if "time_s" in names[1:]:  # a table that was converted with its own time column
         names[0] = "master_time_s"
     return Sheet(names, units, cells, 1 + np.arange(len(time_s)), row_word="sample")
-
-
-def holds_can_frames(path: Path) -> bool:
-    from asammdf import MDF
-
-    with path.open("rb") as file, MDF(file) as mdf:
-        return _has_frames(mdf)
-
-
-def _has_frames(mdf: Any) -> bool:
-    return any(name.startswith("CAN_DataFrame") for name in mdf.channels_db)
 
 
 def _held(signal: Any, time_s: Any) -> Any:

@@ -41,8 +41,7 @@ def find_time(table: Columns) -> tuple[str, ...]:
     found = []
     for name in table.names:
         stem, unit = _stem_and_unit(table, name)
-        # `T` is a temperature, unless its unit says otherwise.
-        if stem in TIME_NAMES and (stem != "t" or name == "t" or unit in UNITS_S):
+        if stem in TIME_NAMES and not _is_temperature(table, name, stem, unit):
             found.append((unit != "s", TIME_NAMES.index(stem), name))
     if found:
         name = min(found)[2]
@@ -101,6 +100,15 @@ def _stem_and_unit(table: Columns, name: str) -> tuple[str, str]:
     if stem and (last in UNITS_S or last in _ZONES):
         return stem.removesuffix("_in"), last
     return key(re.sub(r"[\[(].*", "", name)), key(table.units[name])
+
+
+def _is_temperature(table: Columns, name: str, stem: str, unit: str) -> bool:
+    """`t` and MATLAB's `tout` are times, but `T`, `Tout`, `T_s` and `T_min` need more to show it."""
+    if stem not in ("t", "tout"):
+        return False
+    if name.startswith("t"):
+        return bool(unit) and unit not in UNITS_S
+    return key(table.units[name]) not in UNITS_S and unit not in ("sec", "ms", "us", "ns")
 
 
 def _holds_moments(table: Columns, name: str) -> bool:

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from sootsense.errors import InputError
 from sootsense.files.tabular.grid import to_sheet
 from sootsense.files.tabular.layout import TOP_ROWS, find_layout
 from sootsense.files.tabular.numbers import MISSING
-from sootsense.files.tabular.sheet import MAX_BYTES, Sheet
+from sootsense.files.tabular.sheet import MAX_BYTES, Sheet, from_numpy, to_numpy
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,14 @@ def read_delimited(path: Path) -> Sheet:
         )
     body = pa.py_buffer(text.encode())[len("".join(top[:heading_lines]).encode()) :]
     del text
+    table, lines = _without_comments(path, *_read_body(path, body, delimiter, width, heading_lines))
+    return to_sheet(path, layout, table.columns, lines, "line")
 
+
+def _read_body(
+    path: Path, body: pa.Buffer, delimiter: str, width: int, heading_lines: int
+) -> tuple[pa.Table, NDArray[np.int64]]:
+    """The lines that have `width` cells, as text, and the number of each in the file."""
     odd_rows: list[Any] = []
 
     def note(row: Any) -> str:
@@ -90,8 +99,19 @@ def read_delimited(path: Path) -> Sheet:
         log.warning("%s: left out the last line, which is cut short.", place)
     if table is None:
         raise InputError(f"{path} is not a CSV table. Check its quotes.")
-    lines = heading_lines + 1 + np.delete(np.arange(count), [row.number - 1 for row in odd_rows])
-    return to_sheet(path, layout, table.columns, lines, "line")
+    return table, heading_lines + 1 + np.delete(np.arange(count), [row.number - 1 for row in odd_rows])
+
+
+def _without_comments(
+    path: Path, table: pa.Table, lines: NDArray[np.int64]
+) -> tuple[pa.Table, NDArray[np.int64]]:
+    """A row that was commented out still has all its cells. If most rows start with #, those are labels."""
+    first = table.column(0)
+    marked = to_numpy(pc.starts_with(first, "#"), np.bool_)
+    if not 0 < marked.sum() < (len(first) - first.null_count) / 2:
+        return table, lines
+    log.warning("%s, line %d: left out each row that starts with #.", path, lines[marked.argmax()])
+    return table.take(from_numpy(np.flatnonzero(~marked))), lines[~marked]
 
 
 def _read_text(path: Path) -> str:
@@ -111,7 +131,8 @@ def _read_text(path: Path) -> str:
 
 def _find_delimiter(top: list[str]) -> tuple[str, int]:
     """The first delimiter that cuts most data lines into the same number of cells, and that number."""
-    lines = [line for line in top if not _is_remark(line)][-5:]  # the lowest are past any preamble
+    lines = [line for line in top if not _is_remark(line)] or [line for line in top if line.startswith("#")]
+    lines = lines[-5:]  # the lowest are past any preamble
     for delimiter in DELIMITERS:
         widths = Counter(len(row) for row in csv.reader(reversed(lines), delimiter=delimiter))
         for width, _ in widths.most_common(1):

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sootsense.files.tabular.sheet import CellError, Cells, Floats, to_numpy
+from sootsense.files.tabular.sheet import CellError, Cells, Floats, chunks_of, to_numpy
 
 MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "<na>"}
@@ -77,9 +77,9 @@ def distinct(cells: Cells) -> tuple[list[str], np.typing.NDArray[np.int32]]:
 
 def _parse_text(cells: Cells, file_marks: frozenset[str]) -> Floats:
     """Nearly every column is regular enough for pyarrow. The rest are read a cell at a time."""
-    comma = file_marks == {","}
-    if not (comma and pc.any(pc.match_substring(cells, ".")).as_py()):
-        plain = pc.replace_substring(cells, ",", ".") if comma else cells
+    # Beside decimal commas, a point may stand between thousands.
+    if not ("," in file_marks and any(b"." in _characters(chunk) for chunk in chunks_of(cells))):
+        plain = _with_points(cells) if file_marks == {","} else cells
         with suppress(pa.ArrowInvalid):
             return to_numpy(plain.cast(pa.float64()), np.float64, math.nan)
         with suppress(pa.ArrowInvalid):
@@ -94,6 +94,19 @@ def _parse_text(cells: Cells, file_marks: frozenset[str]) -> Floats:
         except ValueError as error:
             raise CellError(int(np.argmax(codes == code)), f"{text!r:.60} {error}") from error
     return values[codes]
+
+
+def _with_points(cells: Cells) -> Cells:
+    """No cell changes its length, so one pass over the bytes will do. pyarrow goes cell by cell."""
+    chunks = []
+    for chunk in chunks_of(cells):
+        buffers = [*chunk.buffers()[:2], pa.py_buffer(_characters(chunk).replace(b",", b"."))]
+        chunks.append(pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, cells.type)
+
+
+def _characters(chunk: Cells) -> bytes:
+    return bytes(chunk.buffers()[2] or b"")
 
 
 def _parse_cell(text: str, marks: frozenset[str]) -> float:

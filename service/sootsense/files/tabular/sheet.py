@@ -33,13 +33,17 @@ class CellError(ValueError):
         self.row = row
 
 
+def chunks_of(cells: Cells) -> list[Cells]:
+    return getattr(cells, "chunks", [cells])
+
+
 # pyarrow's own conversions import pandas, which takes longer than reading a million rows.
 
 
 def to_numpy(cells: Cells, dtype: type[np.generic], missing: float = 0) -> NDArray[Any]:
     """A copy of the values, with `missing` for each null."""
     parts = []
-    for chunk in getattr(cells, "chunks", [cells]):
+    for chunk in chunks_of(cells):
         if not len(chunk):
             continue
         validity, data = chunk.buffers()
