@@ -1,9 +1,12 @@
 import csv
+import errno
 import gzip
 import re
 
 import pytest
 
+from sootsense.files.tables import read_table, write_table
+from sootsense.replay.trace import TraceWriter
 from tests.support.engines import linear_model, write_config
 from tests.support.requirements import ROOT
 from tests.support.traffic import steady, write_candump
@@ -74,3 +77,45 @@ def test_a_table_gives_what_its_frames_give_with_a_trace_and_a_report(tmp_path, 
         assert (rows[0]["request"], rows[-1]["request"]) == ("0", "1")
         assert "Load and level" in (tmp_path / "report.html").read_text()
     assert "also an input" in cli("replay", table, "-c", config, "--out", table, status=2)
+
+
+@pytest.mark.parametrize("name", ["cell.tab", "cell.dat", "cell.pq", "cell.csv.gz"])
+def test_a_table_is_replayed_under_any_suffix_that_is_read(tmp_path, cli, name):
+    linear_model(tmp_path / "soot.onnx", constant=360)
+    write_table(tmp_path / name, {"time_s": range(10), "speed_rpm": [1500] * 10, "torque_nm": [500] * 10})
+    result = cli("replay", tmp_path / name, "-c", write_config(tmp_path), "--json")
+    assert result["soot_emitted_g"] == pytest.approx(1, rel=0.005)
+
+
+def test_a_table_whose_time_stands_still_is_refused(tmp_path, cli):
+    linear_model(tmp_path / "soot.onnx", constant=360)
+    table = tmp_path / "cell.csv"
+    table.write_text("date,count,speed_rpm,torque_nm\n2025-01-31,0,1500,500\n2025-01-31,1,1500,500\n")
+    assert "'date' never advances" in cli("replay", table, "-c", write_config(tmp_path), status=2)
+
+
+def test_a_trace_named_gz_is_gzipped(tmp_path, cli):
+    linear_model(tmp_path / "soot.onnx", constant=360)
+    log = write_candump(tmp_path / "a.log", steady(0, 10))
+    cli("replay", log, "-c", write_config(tmp_path), "--out", tmp_path / "trace.csv.gz")
+    assert read_table(tmp_path / "trace.csv.gz").column("soot_emitted_g")[-1] == pytest.approx(1, rel=0.005)
+
+
+def test_a_full_disk_gives_a_message_and_keeps_the_old_trace(tmp_path, cli, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    linear_model(tmp_path / "soot.onnx", constant=360)
+    log, trace = write_candump(tmp_path / "a.log", steady(0, 2)), tmp_path / "trace.csv"
+    trace.write_text("old")
+    monkeypatch.setattr(TraceWriter, "add", fail)
+    assert "Free some space" in cli("replay", log, "-c", write_config(tmp_path), "--out", trace, status=2)
+    assert trace.read_text() == "old"
+
+
+def test_a_report_never_advises_setting_the_live_filters_load(tmp_path, cli):
+    linear_model(tmp_path / "soot.onnx", constant=360)
+    log, report = write_candump(tmp_path / "a.log", steady(0, 3)), tmp_path / "report.html"
+    said = cli("replay", log, "-c", write_config(tmp_path), "--report", report)
+    for text in (said, report.read_text()):
+        assert "give --initial-soot-g" in text and "set-load" not in text

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from sootsense.reports.replay import MOST_POINTS, Trace, write_report
@@ -13,6 +15,14 @@ def test_the_report_draws_the_load_and_lists_each_regeneration(tmp_path, start_g
     write_report(tmp_path / "r.html", "<b>log</b>", trace, events, bench.settings, {"frames": 1234})
     html = (tmp_path / "r.html").read_text()
     assert all(part in html for part in ("data:image/png", "aborted", "0:15:00", "1,234", "&lt;b&gt;log"))
+
+
+def test_the_report_names_the_faults_at_the_end(tmp_path):
+    bench, trace = Bench(20), Trace()
+    for second in range(2):
+        trace.add(second, replace(bench.status, faults=("a_fault",)))
+    write_report(tmp_path / "r.html", "log", trace, [], bench.settings, {})
+    assert "Faults at the end: a_fault." in (tmp_path / "r.html").read_text()
 
 
 def test_a_long_trace_is_thinned_evenly_and_keeps_both_ends():

@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns a user's mistake into a message and exit status 2."""
 
+import errno
 import importlib
 from typing import Any
 
@@ -52,6 +53,9 @@ class Commands(click.Group):
         except InputError as error:
             raise Refusal(str(error)) from error
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # a failed write names no file
+                place = f"{error.filename}: " if error.filename else ""
+                raise Refusal(f"{place}{error.strerror}. Free some space, or write elsewhere.") from error
             if error.filename is None:
                 raise
             raise Refusal(

@@ -33,7 +33,7 @@ def command(
     Give several files in order. The live state and the broker are never touched.
     """
     from sootsense.config import load_config
-    from sootsense.files.atomic import check_outputs, replacing
+    from sootsense.files.atomic import check_outputs, replacing_text
     from sootsense.replay.run import replay
     from sootsense.replay.trace import TraceWriter
 
@@ -44,9 +44,7 @@ def command(
     trace = Trace() if report else None
 
     with ExitStack() as stack:
-        writer = None
-        if out:
-            writer = TraceWriter(stack.enter_context(stack.enter_context(replacing(out)).open("w")))
+        writer = TraceWriter(stack.enter_context(replacing_text(out))) if out else None
 
         def record(sensor: "Sensor", interval: "Interval") -> None:
             if writer:
@@ -83,8 +81,9 @@ def _print_summary(summary: dict[str, Any]) -> None:
     if load := [form.format(summary[key]) for key, form in forms.items() if summary[key] is not None]:
         facts["Load"] = ", ".join(load)
     if summary["level"]:
-        reason = summary["reason"].replace("record it with `sootsense set-load`", "give --initial-soot-g")
-        facts["Level"] = f"{summary['level']}: {reason}"
+        facts["Level"] = f"{summary['level']}: {summary['reason']}"
+    if summary["faults"]:
+        facts["Faults"] = ", ".join(summary["faults"])
     print_facts(facts)
     for event in summary["events"]:
         words = ": ".join(str(event[key]) for key in _TELLING_KEYS if key in event)

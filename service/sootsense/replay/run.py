@@ -11,11 +11,10 @@ from sootsense.config import Config
 from sootsense.errors import InputError
 from sootsense.files.logs.formats import is_can_log
 from sootsense.files.logs.reader import LogReader
+from sootsense.files.suffixes import is_named_like_a_table
 from sootsense.filter.interval import Interval
 from sootsense.filter.status import Event
 from sootsense.sensor import Sensor
-
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".mat", ".mf4", ".mdf"}
 
 
 @dataclass
@@ -33,6 +32,11 @@ class Replay:
         emitted_g, bridged_g = (
             (tracker.emitted_g, tracker.bridged_g) if tracker and sensor.soot else (None, None)
         )
+        ending = {key: getattr(status, key, None) for key in _STATUS_KEYS}
+        if status:  # `set-load` would change the live filter's load, and not the replay's
+            ending["reason"] = status.reason.replace(
+                "record it with `sootsense set-load`", "give --initial-soot-g"
+            )
         seen_g = None if emitted_g is None or bridged_g is None else emitted_g - bridged_g
         return {
             "frames": self.frames,
@@ -44,7 +48,7 @@ class Replay:
             "soot_bridged_g": bridged_g,
             "work_kwh": self.work_kwh,
             "soot_g_kwh": seen_g / self.work_kwh if seen_g is not None and self.work_kwh else None,
-            **{key: getattr(status, key, None) for key in _STATUS_KEYS},
+            **ending,
             "outputs": {channel.name: channel.mean for channel in sensor.channels},
             "events": [{"type": e.type, "time_s": time_s, **e.details} for time_s, e in self.events],
             "signals": sensor.board.statistics(),
@@ -103,7 +107,7 @@ def replay(
 
 
 def _are_tables(paths: Sequence[Path]) -> bool:
-    tables = [p for p in paths if TABLE_SUFFIXES & set(map(str.lower, p.suffixes)) and not is_can_log(p)]
+    tables = [path for path in paths if is_named_like_a_table(path) and not is_can_log(path)]
     if tables and len(tables) < len(paths):
         raise InputError(f"{tables[0]} is a table, but other files are CAN logs. Replay one kind at a time.")
     return bool(tables)

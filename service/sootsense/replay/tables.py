@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sootsense.errors import InputError
 from sootsense.files.tables import Table, read_table
 from sootsense.sensor import Sensor
 from sootsense.signals.board import DERIVED_NAMES
@@ -24,6 +25,11 @@ def play_tables(
     for path in paths:
         table = read_table(path)
         times_s = table.time_s()
+        if len(times_s) > 1 and times_s[-1] == times_s[0]:
+            raise InputError(
+                f"{path}: the time in {' and '.join(map(repr, table.time_names()))} never advances. "
+                "Name the column that holds the time time_s."
+            )
         times_s = times_s - times_s[0] + start_s
         sources = {**_found_by_name(table, sensor), **mapped}
         columns = [table.column(source.name) * source.scale + source.offset for source in sources.values()]

@@ -55,7 +55,9 @@ def write_report(
     page, points = Page(title), trace.points
     if settings and points:
         last = points[-1][1]
-        page.text(f"At the end the level is {last.level}: {last.reason}.")
+        page.text(f"At the end the level is {last.level}: {summary.get('reason', last.reason)}.")
+        if last.faults:
+            page.warning(f"Faults at the end: {', '.join(last.faults)}.")
         if settings.mode == "control" and not last.calibrated:
             page.warning("The model is not calibrated for this engine, so the grams may be far off.")
     page.table(
@@ -102,9 +104,10 @@ def _draw(
     if np.isfinite(loads).any():
         _mark_levels(load, settings, settings.limit_g if in_grams else 100.0, float(np.nanmax(loads)))
         load.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5)
+        load.set(ylabel="soot, g" if in_grams else "soot, % of the ECU's limit", ylim=(0, None))
     else:
         load.text(0.5, 0.5, "The load was never known.", transform=load.transAxes, ha="center")
-    load.set(ylabel="soot, g" if in_grams else "soot, % of the ECU's limit", ylim=(0, None))
+        load.set(yticks=())
 
     levels.step(times, [RANK[status.level] for status in statuses], where="post", color=MEASURED)
     levels.set(yticks=list(RANK.values()), yticklabels=list(Level), ylim=(-0.4, len(RANK) - 0.6))
