@@ -27,10 +27,9 @@ def run():
 
 @pytest.fixture
 def join(cli, tmp_path, run):
-    def joined(instrument, *options, bus_rows=12_000, status=0):
-        write_table(
-            tmp_path / "bus.csv", {n: run[n][:bus_rows] for n in ("time_s", "speed_rpm", "torque_nm")}
-        )
+    def joined(instrument, *options, bus_rows=12_000, bus_start_s=0, status=0):
+        bus = {name: run[name][:bus_rows] for name in ("time_s", "speed_rpm", "torque_nm")}
+        write_table(tmp_path / "bus.csv", bus | {"time_s": bus_start_s + bus["time_s"]})
         write_table(tmp_path / "meter.csv", instrument)
         files = (tmp_path / "bus.csv", "--join", tmp_path / "meter.csv", "--out", tmp_path / "out.csv")
         return cli("record", *files, *options, "--json", status=status)
@@ -90,6 +89,16 @@ def test_an_instrument_may_start_before_the_bus(join, run):
     early = meter(run, "torque_nm", rows=slice(0, 6000))
     early = {"time_s": np.arange(6500) / 10, "M": np.append(np.zeros(500), early["torque_nm"])}
     assert join(early, "--match", "m=torque_nm")["alignment"]["offset_s"] == pytest.approx(-50, abs=0.11)
+
+
+@pytest.mark.parametrize("start_s", [300, 1.7e9])
+@pytest.mark.parametrize("hint", [None, "--near-s", "--offset-s"])
+def test_the_offset_is_on_the_clock_of_a_bus_that_starts_late(join, run, tmp_path, start_s, hint):
+    true_s = start_s + LATE_ROWS / 10 + 0.05
+    result = join(meter(run, "torque_nm"), *([hint, true_s] if hint else []), bus_start_s=start_s)
+    assert result["alignment"]["offset_s"] == pytest.approx(true_s, abs=0.02)
+    table = read_table(tmp_path / "out.csv")
+    assert np.std(table.column("instrument_torque_nm") - table.column("torque_nm")) < 2
 
 
 def test_another_runs_file_is_refused(join, tmp_path):

@@ -6,8 +6,8 @@ import click
 
 from sootsense.cli.options import PATH, json_option, print_json
 from sootsense.cli.row_options import Finite
+from sootsense.commissioning.load_signals import LOAD_SIGNALS
 
-LOAD_SIGNALS = ("indicated_torque_nm", "torque_nm", "fuel_rate_l_h", "torque_pct")
 FILTERED_G_KWH = 0.025  # the limits of Euro VI, Tier 4 and Stage V lie at or below this
 
 

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     "--join", "instrument", type=PATH, metavar="TABLE", help="An instrument's file to line up and add."
 )
 @click.option("--match", metavar="COLUMN=SIGNAL", help="The pair to line up.  [default: the best one]")
-@click.option("--near-s", type=Finite(-1e9, 1e9), help="Seek the offset within a minute of this.")
+@click.option("--near-s", type=Finite(-1e10, 1e10), help="Seek the offset within a minute of this.")
 @click.option(
-    "--offset-s", type=Finite(-1e9, 1e9), help="The bus's time at the instrument's first row, if known."
+    "--offset-s", type=Finite(-1e10, 1e10), help="The bus's time at the instrument's first row, if known."
 )
 @json_option
 def command(
@@ -98,13 +98,12 @@ def _joined(
     readings, warnings = read_table(instrument), []
     if len(bus.logs) == 1 and not is_can_log(bus.logs[0]):
         signals = read_table(bus.logs[0])
-        joined = join(signals, readings, Hints(**hints), out)
     else:
         with TemporaryDirectory() as folder:
             warnings = _recorded(bus, rate_hz, Path(folder, "bus.csv"))["warnings"]
             signals = read_table(Path(folder, "bus.csv"))
-            signals.path = bus.logs[0]  # for messages
-            joined = join(signals, readings, Hints(**hints), out)
+        signals.path = bus.logs[0]  # for messages
+    joined = join(signals, readings, Hints(**hints), out)
     alignment = asdict(joined.alignment) | {"confidence": joined.alignment.confidence}
     return asdict(joined) | {"alignment": alignment, "warnings": warnings + joined.warnings}
 

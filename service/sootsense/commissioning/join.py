@@ -1,12 +1,12 @@
 """Puts an instrument's columns beside a recording of the bus, row for row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from sootsense.commissioning.alignment import Alignment, Floats, Series, align
-from sootsense.commissioning.survey import LOAD_SIGNALS
+from sootsense.commissioning.load_signals import LOAD_SIGNALS
 from sootsense.errors import InputError
 from sootsense.files.tables import Table, write_table
 
@@ -16,7 +16,7 @@ NEAR_S = 60.0
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user knows about the two clocks."""
+    """What the user knows about the two clocks. Times are as in the bus's table."""
 
     match: str | None = None  # COLUMN=SIGNAL
     near_s: float | None = None
@@ -38,16 +38,20 @@ def join(bus: Table, instrument: Table, hints: Hints, out: Path) -> Joined:
     for table, found in ((bus, signals), (instrument, columns)):
         if not found or len(table) < 2:
             raise InputError(f"{table.path} has no readings to join. Its columns: {table.listing()}")
-    time_s = bus.time_s() - bus.time_s()[0]
+    bus_s = bus.time_s()
+    start_s = float(bus_s[0])
+    time_s = bus_s - start_s
     period_s = float(np.median(np.diff(time_s)))
     if not period_s:
         raise InputError(f"{bus.path}: most rows repeat the time of the one before. Check its time column.")
     # A row is the mean over the period that it starts, so it belongs at that period's middle.
     centred = {name: Series(time_s + period_s / 2, series.values) for name, series in signals.items()}
     given = hints.offset_s
-    alignment = _find(bus, instrument, centred, columns, hints) if given is None else Alignment(given)
+    alignment = (
+        _find(bus, instrument, centred, columns, hints, start_s) if given is None else Alignment(given)
+    )
 
-    instrument_s = (time_s - alignment.offset_s) / (1 + alignment.drift)
+    instrument_s = (bus_s - alignment.offset_s) / (1 + alignment.drift)
     added = {
         f"instrument_{name}" if bus.has(name) else name: series.means(instrument_s, period_s)
         for name, series in columns.items()
@@ -55,11 +59,11 @@ def join(bus: Table, instrument: Table, hints: Hints, out: Path) -> Joined:
     covered = np.flatnonzero(np.any([~np.isnan(values) for values in added.values()], axis=0))
     if not len(covered):
         raise InputError(
-            f"{instrument.path} lies outside the {time_s[-1]:.0f} s of the bus at an offset of "
-            f"{alignment.offset_s:g} s. Give the bus's time at the instrument's first row."
+            f"{instrument.path} lies outside the bus's {start_s:.0f} to {bus_s[-1]:.0f} s at an offset of "
+            f"{alignment.offset_s:.1f} s. Give the bus's time at the instrument's first row."
         )
     rows = slice(covered[0], covered[-1] + 1)
-    merged: dict[str, Floats] = {"time_s": bus.time_s()} | {n: s.values for n, s in signals.items()} | added
+    merged: dict[str, Floats] = {"time_s": bus_s} | {n: s.values for n, s in signals.items()} | added
     write_table(out, {name: values[rows] for name, values in merged.items()})
     warnings = [f"left out {refusal}" for refusal in refusals[:5]]
     if alignment.confidence == "fair":
@@ -71,9 +75,10 @@ def join(bus: Table, instrument: Table, hints: Hints, out: Path) -> Joined:
 
 def _numbers(table: Table) -> tuple[dict[str, Series], list[str]]:
     """The numeric columns, timed from the first row, and what is wrong with each of the others."""
-    time_s, series, refusals = table.time_s() - table.time_s()[0], {}, []
+    time_s, time_names = table.time_s(), table.time_names()
+    time_s, series, refusals = time_s - time_s[0], {}, []
     for name in table.names:
-        if name not in table.time_names():
+        if name not in time_names:
             try:
                 series[name] = Series(time_s, table.column(name))
             except InputError as refusal:
@@ -84,8 +89,14 @@ def _numbers(table: Table) -> tuple[dict[str, Series], list[str]]:
 
 
 def _find(
-    bus: Table, instrument: Table, signals: dict[str, Series], columns: dict[str, Series], hints: Hints
+    bus: Table,
+    instrument: Table,
+    signals: dict[str, Series],
+    columns: dict[str, Series],
+    hints: Hints,
+    start_s: float,
 ) -> Alignment:
+    """`signals` are timed from the bus's first row, which is at `start_s` on the clock of the result."""
     if hints.match:
         column, _, signal = hints.match.rpartition("=")
         if not column:
@@ -101,15 +112,18 @@ def _find(
             (c, s) for c in columns for s in ["speed_rpm", *[n for n in LOAD_SIGNALS if n in signals][:1]]
         ]
     pairs = [(column, signal) for column, signal in pairs if column in columns and signal in signals]
-    window_s = (-np.inf, np.inf) if hints.near_s is None else (hints.near_s - NEAR_S, hints.near_s + NEAR_S)
+    near_s = None if hints.near_s is None else hints.near_s - start_s
+    window_s = (-np.inf, np.inf) if near_s is None else (near_s - NEAR_S, near_s + NEAR_S)
     found = align(signals, columns, pairs, window_s)
     if found is None:
         raise InputError(
             f"{instrument.path} and the bus have no changes to line up, or do not overlap. "
             "Record some load steps, or give --offset-s."
         )
+    rival_s = None if found.rival_offset_s is None else start_s + found.rival_offset_s
+    found = replace(found, offset_s=start_s + found.offset_s, rival_offset_s=rival_s)
     if found.confidence == "low":
-        rival = "" if found.rival_offset_s is None else f", and {found.rival_offset_s:.1f} s the next"
+        rival = "" if rival_s is None else f", and {rival_s:.1f} s the next"
         raise InputError(
             f"{instrument.path}: no offset stands out; {found.offset_s:.1f} s is the best "
             f"({found.column} with {found.signal}, r = {found.correlation:.2f}){rival}.\n"

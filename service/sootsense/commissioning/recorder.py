@@ -1,7 +1,6 @@
 """Frames in, a table of evenly spaced signals out: the values that a model would get in the daemon."""
 
 import csv
-import gzip
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from sootsense.errors import InputError
-from sootsense.files.atomic import replacing
+from sootsense.files.atomic import replacing_text
 from sootsense.signals.board import DERIVED_NAMES, Board
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.frame import Frame
@@ -59,7 +58,7 @@ class Recorder:
         row = ",".join(["%.12g", *["%.8g"] * len(kept)]) + "\n"
         width = 1 + len(self._names)
         self._spool.seek(0)
-        with replacing(path) as draft, _text_file(draft) as file:
+        with replacing_text(path) as file:
             csv.writer(file, lineterminator="\n").writerow(columns)
             while block := self._spool.read(8 * width * BLOCK_ROWS):
                 table = np.frombuffer(block).reshape(-1, width)[:, [0, *kept]]
@@ -87,7 +86,3 @@ def recording(decoder: Decoder, board: Board, rate_hz: float, out: Path) -> Iter
     # Beside the output, because a small computer's /tmp is often in memory.
     with tempfile.TemporaryFile(dir=out.parent) as spool:
         yield Recorder(decoder, board, rate_hz, spool)
-
-
-def _text_file(path: Path) -> IO[str]:
-    return gzip.open(path, "wt", compresslevel=3) if path.suffix.lower() == ".gz" else path.open("w")

@@ -1,11 +1,13 @@
 """What is on a bus: its traffic, and each signal's senders, rate and range."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
+from operator import itemgetter
 from typing import Any
 
+from sootsense.commissioning.load_signals import LOAD_SIGNALS
 from sootsense.signals import j1939
 from sootsense.signals.board import RUNNING_RPM, STALE_PERIODS, Board
 from sootsense.signals.decoder import Decoder
@@ -15,14 +17,13 @@ from sootsense.signals.frame import EXTENDED, Frame
 MAX_IDENTIFIERS = 20_000  # far more than a vehicle has; a bound against noise
 LONGEST_PERIOD_S = 6.0  # of a constant, which J1939 repeats every 5 s
 LEAST_VALID_SHARE = 0.02
-# What a generic model can take for the load, best first.
-LOAD_SIGNALS = ("indicated_torque_nm", "torque_nm", "fuel_rate_l_h", "torque_pct")
 
 
 @dataclass(slots=True)
 class _Pace:
     """How often one source speaks. Holes in the recording do not count against it."""
 
+    hole_s: float  # a longer step is one
     last_s: float = -inf
     steps: int = 0
     total_s: float = 0.0
@@ -34,17 +35,20 @@ class Survey:
         self.traffic: Counter[tuple[str, int]] = Counter()  # frames, by channel and identifier
         self._paces: dict[Feed, _Pace] = {}
 
-    def feed(self, frames: Iterable[Frame]) -> None:
-        traffic = self.traffic
+    def feed(self, frames: Sequence[Frame]) -> None:
+        keys = map(itemgetter(1, 2), frames)
+        is_full = len(self.traffic) >= MAX_IDENTIFIERS
+        self.traffic.update([key for key in keys if key in self.traffic] if is_full else keys)
+        decode, update, paces = self.decoder.decode, self.board.update, self._paces
         for frame in frames:
-            time_s, key = frame[0], frame[1:3]
-            if len(traffic) < MAX_IDENTIFIERS or key in traffic:
-                traffic[key] += 1
-            if readings := self.decoder.decode(frame):
-                self.board.update(time_s, readings)
+            if not (readings := decode(frame)):
+                continue
+            time_s = frame[0]
+            update(time_s, readings)
             for feed, _ in readings:
-                pace = self._paces.get(feed) or self._paces.setdefault(feed, _Pace())
-                if time_s - pace.last_s <= STALE_PERIODS * min(feed.period_s, LONGEST_PERIOD_S):
+                if (pace := paces.get(feed)) is None:
+                    pace = paces[feed] = _Pace(STALE_PERIODS * min(feed.period_s, LONGEST_PERIOD_S))
+                if time_s - pace.last_s <= pace.hole_s:
                     pace.steps += 1
                     pace.total_s += time_s - pace.last_s
                 pace.last_s = time_s
