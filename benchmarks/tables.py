@@ -3,6 +3,7 @@
 python -m benchmarks.tables
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -24,16 +25,19 @@ FORMS = {
 }
 
 
-def cpu_s(script, folder):
+def cpu_s(script, folder, bytecode):
+    # pip compiles what it installs. Without that, this would mostly time the compiling of pandas' source.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+
     def once():
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
+        subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, check=True)
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
     return min(once() for _ in range(3))
 
 
-def main():
+def main(bytecode):
     print(f"{'Rows':>10}  {'Form':16}{'sootsense':>10}{'pandas':>8}")
     for rows in (1000, 1_000_000):
         values = np.random.default_rng(0).normal(1000, 300, (rows, 3)).round(3)
@@ -45,9 +49,11 @@ def main():
             )
             with tempfile.TemporaryDirectory() as folder:
                 frame.to_csv(Path(folder, "t.csv"), index=False, **saving)
-                theirs = cpu_s(f"import pandas; pandas.read_csv('t.csv', {reading})", folder)
-                print(f"{rows:10,}  {form:16}{cpu_s(OURS, folder):10.2f}{theirs:8.2f}", flush=True)
+                theirs = cpu_s(f"import pandas; pandas.read_csv('t.csv', {reading})", folder, bytecode)
+                ours = cpu_s(OURS, folder, bytecode)
+            print(f"{rows:10,}  {form:16}{ours:10.2f}{theirs:8.2f}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as bytecode:
+        main(bytecode)
