@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from sootsense.model.spec import ModelSpec
-from sootsense.reports.page import ACCENT, MEASURED, PREDICTED, Page, new_figure
+from sootsense.reports.page import ACCENT, MEASURED, PREDICTED, Page, new_figure, time_unit
 from sootsense.units import RATES_G_S
 
 Floats = NDArray[np.float64]
@@ -64,6 +64,7 @@ def add_model(page: Page, spec: ModelSpec) -> None:
         "Unit": spec.unit or None,
         "Sample period, s": spec.period_s,
         "Instrument's delay, s": spec.delay_s,
+        "Forecast's horizon, s": spec.horizon_s or None,
         "Networks averaged": spec.members,
         "Error band (90 % of held-out errors)": spec.error_band,
     }
@@ -92,13 +93,15 @@ def _plain_decades(axis: Axis) -> None:
 
 def _traces(spec: ModelSpec, tables: Sequence[Compared], label: str) -> Figure:
     figure, axes = new_figure(len(tables), 1, 0.8 + 1.9 * len(tables), squeeze=False)
+    longest_s = max((np.ptp(table.time_s) for table in tables if len(table.time_s)), default=0.0)
+    unit, unit_s = time_unit(longest_s) if spec.period_s else ("", 1.0)
     for axis, table in zip(axes[:, 0], tables, strict=True):
-        elapsed_s = table.time_s - table.time_s[:1]
-        axis.plot(*envelope(elapsed_s, table.measured), color=MEASURED, linewidth=0.7, label="measured")
-        axis.plot(*envelope(elapsed_s, table.predicted), color=PREDICTED, linewidth=0.8, label="free run")
+        elapsed = (table.time_s - table.time_s[:1]) / unit_s
+        axis.plot(*envelope(elapsed, table.measured), color=MEASURED, linewidth=0.7, label="measured")
+        axis.plot(*envelope(elapsed, table.predicted), color=PREDICTED, linewidth=0.8, label="free run")
         axis.set(title=Path(table.name).name, ylabel=label)
-    axes[0, 0].legend(loc="upper right", ncols=2)
-    axes[-1, 0].set_xlabel("time, s" if spec.period_s else "row")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    axes[-1, 0].set_xlabel(f"time, {unit}" if spec.period_s else "row")
     return figure
 
 
