@@ -6,7 +6,6 @@ Each peer sees the same rows, folds and test period. Exits 1 if a target is miss
 """
 
 import json
-import os
 import sys
 import tempfile
 import time
@@ -26,6 +25,7 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
+from benchmarks.tasks import DATA
 from sootsense.cli.main import main as sootsense
 from sootsense.files.tables import read_table, write_table
 from sootsense.training.scores import score
@@ -33,7 +33,6 @@ from sootsense.training.static.maps import split_folds
 from sootsense.training.static.networks import split_rows
 from sootsense.training.static.points import load_points
 
-DATA = Path(os.environ.get("SHARED_RECORDINGS", Path(__file__).parents[2] / "shared")) / "data"
 MAPS = (
     ("heavy_duty_test_bed.xlsx", "Engine Speed,Torque", "NOx_EO"),
     ("heavy_duty_test_bed.xlsx", "Engine Speed,Torque", "T_31"),

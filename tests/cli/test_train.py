@@ -122,10 +122,11 @@ def test_a_seed_gives_one_model(cli, tmp_path):
     [
         (("--inputs", "speed,torque_nm"), "speed_rpm"),
         (("--inputs", "opacity_pct"), "both an input and the output"),
+        (("--inputs", "torque_nm,Opacity_Pct"), "both an input and the output"),
         (("--inputs", "torque_nm,TORQUE_NM"), "both the signal"),
         (("--inputs", "torque_nm", "--signal", "n=speed_rpm"), "COLUMN=SIGNAL"),
         (("--inputs", "torque_nm", "--path-length-m", 0), "path_length_m"),
-        (("--inputs", "torque_nm", "--effort", "nan"), "must be numbers"),
+        (("--inputs", "torque_nm", "--effort", "nan"), "nan is not a number"),
         (("--inputs", "torque_nm"), "training needs 50"),
     ],
 )
@@ -133,6 +134,13 @@ def test_a_mistake_is_named_and_nothing_is_written(cli, tmp_path, options, messa
     table = saved(tmp_path / "t.csv", engine_run(1, duration_s=3))
     assert message in cli("train", table, *options, *SMOKE, "--out", tmp_path / "m.onnx", status=2)
     assert list(tmp_path.iterdir()) == [table]
+
+
+def test_the_report_copes_with_a_table_that_is_skipped_whole(cli, trained, tmp_path):
+    tables = [saved(tmp_path / f"{n}.csv", engine_run(2, duration_s=n)) for n in (3, 400)]
+    result = cli("evaluate", trained[0], *tables, "--skip", 50, "--report", tmp_path / "r.html", "--json")
+    assert [table["samples"] for table in result["tables"]] == [0, 3_950]
+    assert (tmp_path / "r.html").read_text().count("data:image/png") == 4
 
 
 def test_predict_never_overwrites_its_table(cli, trained, tmp_path):

@@ -60,6 +60,7 @@ def test_lags_and_feedback_come_in_the_order_given(cli, tmp_path):
         ([1, 1], (*RANGES, "--range", "torque_nm=9"), "LOW:HIGH"),
         ([1, 1], (*RANGES, "--regressors", "torque_nm@0-1"), "--rate-hz"),
         ([1, 1], (*RANGES, "--regressors", "torque_nm,soot"), "must be from 1"),
+        ([1, 1], (*RANGES, "--rate-hz", "nan"), "nan is not a number"),
         ([1, 1], (*RANGES, "--regressors", "boost@1"), "NAME@LAG"),
         ([0, 1], (*RANGES, "--regressors", "torque_nm,soot@1", "--rate-hz", 10), "does not forget"),
         ([1, 2], (*RANGES, "--regressors", "torque_nm,soot@1", "--rate-hz", 10), "no finite output"),

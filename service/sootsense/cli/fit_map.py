@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sootsense.cli.model_options import model_options
+from sootsense.cli.model_options import model_options, report_beside, report_option
 from sootsense.cli.options import PATH, json_option, print_json
 from sootsense.cli.row_options import POSITIVE, Finite, seed_option, where_option
 from sootsense.errors import InputError
@@ -24,7 +24,7 @@ SETTINGS = {
 @click.argument("tables", nargs=-1, required=True, type=PATH)
 @model_options
 @click.option("--kind", default="polynomial", type=click.Choice(list(SETTINGS)))
-@click.option("--report", type=PATH, help="The HTML report.  [default: MODEL.report.html]")
+@report_option
 @where_option
 @click.option(
     "--per-point",
@@ -75,7 +75,7 @@ def command(
     for kind, names in SETTINGS.items():
         if kind != settings["kind"] and (given := [name for name in names if settings[name] is not None]):
             raise InputError(f"--{given[0].replace('_', '-')} is for --kind {kind}. Give that, or drop it.")
-    report = report or out.with_suffix(".report.html")
+    report = report or report_beside(out)
     check_outputs([out, report], tables)
     grouping = (
         Grouping.parse(per_point or "mean", point or ",".join(task.columns)) if per_point or point else None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sootsense.cli.model_options import model_options
+from sootsense.cli.model_options import model_options, report_beside, report_option
 from sootsense.cli.options import PATH, json_option, print_json
 from sootsense.cli.row_options import (
     POSITIVE,
@@ -28,7 +28,7 @@ USUAL_CENTRES = (10, 30, 100)
 @click.command()
 @click.argument("tables", nargs=-1, required=True, type=PATH)
 @model_options
-@click.option("--report", type=PATH, help="The HTML report.  [default: MODEL.report.html]")
+@report_option
 @where_option
 @click.option(
     "--kind",
@@ -109,7 +109,7 @@ def command(
     from sootsense.training.static.networks import Design, NetworkOptions, compare_networks, input_sets
     from sootsense.training.static.points import load_points
 
-    report = report or out.with_suffix(".report.html")
+    report = report or report_beside(out)
     check_outputs([out, report], tables)
     rates = {"learning_rate": learning_rate, "momentum": momentum}
     given = {name: value for name, value in rates.items() if value is not None}

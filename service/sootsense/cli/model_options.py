@@ -2,11 +2,19 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from sootsense.cli.options import PATH
+from sootsense.cli.row_options import Finite
+
+RATE_HZ = Finite(1e-7, 1e5)  # the periods that a model file can hold
+effort_option = click.option(
+    "--effort", default=1.0, type=Finite(0.01, 100), help="Multiplies the search's work."
+)
+report_option = click.option("--report", type=PATH, help="The HTML report.  [default: MODEL.report.html]")
 
 _OPTIONS = (
     click.option("--inputs", required=True, metavar="A,B", help="The input columns."),
@@ -28,6 +36,10 @@ _OPTIONS = (
     click.option("--zero-offset", default=0.0, help="What the instrument reads in clean air."),
     click.option("--out", type=PATH, required=True, metavar="MODEL.onnx", help="The model file to write."),
 )
+
+
+def report_beside(model: Path) -> Path:
+    return model.with_suffix(".report.html")
 
 
 def model_options(function: Callable[..., None]) -> Callable[..., None]:

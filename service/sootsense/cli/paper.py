@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
+from sootsense.cli.model_options import effort_option
 from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.row_options import seed_option
 from sootsense.errors import InputError
 
 
@@ -19,8 +21,8 @@ from sootsense.errors import InputError
 @click.option("--inputs", default="speed_rpm,torque_nm", help="The tables' speed and torque columns.")
 @click.option("--output", default="opacity_pct", help="The tables' opacity column.")
 @click.option("--report", type=PATH, help="An HTML report to write.")
-@click.option("--effort", default=1.0, type=click.FloatRange(0.01, 100), help="Multiplies the search's work.")
-@click.option("--seed", default=0, type=click.IntRange(0))
+@effort_option
+@seed_option
 @json_option
 def command(
     fuels: tuple[str, ...],
@@ -36,7 +38,6 @@ def command(
     from sootsense.experiment.report import summary, write_report
     from sootsense.files.atomic import check_outputs
     from sootsense.files.tables import read_table
-    from sootsense.training.series import read_recording
     from sootsense.training.task import Task
     from sootsense.training.trainer import Settings
 
@@ -45,7 +46,7 @@ def command(
         raise InputError("--fuel names one blend twice. Give one table for each blend.")
     check_outputs([report], paths.values())
     task = Task.parse(inputs if paths else "speed_rpm,torque_nm", output, "opacity_pct")
-    recordings = {pct: read_recording(read_table(path), task.columns, output) for pct, path in paths.items()}
+    recordings = {pct: task.read(read_table(path)) for pct, path in paths.items()}
     results = run_experiment(
         recordings or simulated_fuels(seed),
         task,

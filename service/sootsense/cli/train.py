@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sootsense.cli.model_options import model_options
+from sootsense.cli.model_options import RATE_HZ, effort_option, model_options, report_beside, report_option
 from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.row_options import seed_option
 
 if TYPE_CHECKING:
     from sootsense.training.task import Task
@@ -17,18 +18,18 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("tables", nargs=-1, required=True, type=PATH)
 @model_options
-@click.option("--report", type=PATH, help="The HTML report.  [default: MODEL.report.html]")
+@report_option
 @click.option("--no-report", is_flag=True, help="Write no report, which saves a second or two.")
-@click.option("--rate-hz", type=click.FloatRange(1e-7, 1e5), help="The model's rate.  [default: the tables']")
-@click.option("--effort", default=1.0, type=click.FloatRange(0.01, 100), help="Multiplies the search's work.")
-@click.option("--members", default=30, type=click.IntRange(5, 60), help="The most networks to average.")
+@click.option("--rate-hz", type=RATE_HZ, help="The model's rate.  [default: the tables']")
+@effort_option
+@click.option("--members", default=30, type=click.IntRange(5, 60), help="The most fits to average, in fives.")
 @click.option(
     "--optimiser",
     default="lm",
     type=click.Choice(["lm", "momentum"]),
     help="Levenberg-Marquardt, or the paper's gradient descent with momentum.",
 )
-@click.option("--seed", default=0, type=click.IntRange(0))
+@seed_option
 @json_option
 def command(
     tables: tuple[Path, ...],
@@ -42,11 +43,10 @@ def command(
     """Train a dynamic (NLARX) model on recordings, in free run."""
     from sootsense.files.atomic import check_outputs
     from sootsense.files.tables import read_table
-    from sootsense.training.series import read_recording
 
-    report = None if no_report else report or out.with_suffix(".report.html")
+    report = None if no_report else report or report_beside(out)
     check_outputs([out, report], tables)
-    recordings = [read_recording(read_table(path), task.columns, task.output) for path in tables]
+    recordings = [task.read(read_table(path)) for path in tables]
 
     from dataclasses import replace
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sootsense.cli.model_options import model_options
+from sootsense.cli.model_options import RATE_HZ, model_options
 from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.row_options import Finite
 from sootsense.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,10 +28,8 @@ if TYPE_CHECKING:
 @click.option(
     "--range", "ranges", multiple=True, metavar="COLUMN=LOW:HIGH", help="An input's training range."
 )
-@click.option("--rate-hz", type=click.FloatRange(1e-7, 1e5), help="The rate that the lags count in.")
-@click.option(
-    "--delay-s", default=0.0, type=click.FloatRange(0), help="How far the output trails the engine."
-)
+@click.option("--rate-hz", type=RATE_HZ, help="The rate that the lags count in.")
+@click.option("--delay-s", default=0.0, type=Finite(0), help="How far the output trails the engine.")
 @json_option
 def command(
     network_path: Path,
@@ -51,7 +50,7 @@ def command(
     from sootsense.model.session import Model
     from sootsense.training.graph import build_model, save_model
     from sootsense.training.prediction import compare
-    from sootsense.training.series import period_of, read_recording
+    from sootsense.training.series import period_of
     from sootsense.training.verdict import Evaluation
     from sootsense.training.wrapping import Network, parse_terms, wrap
 
@@ -60,9 +59,7 @@ def command(
     dynamic, period_s, mean = any(term.lag for term in terms), 1 / rate_hz if rate_hz else None, 0.0
     bounds, recording = {}, None
     if table_path:
-        recording = read_recording(
-            read_table(table_path), task.columns, task.output, dynamic or bool(rate_hz)
-        )
+        recording = task.read(read_table(table_path), timed=dynamic or bool(rate_hz))
         columns = zip(task.columns, recording.inputs.T, strict=True)
         bounds = {name: (float(np.nanmin(values)), float(np.nanmax(values))) for name, values in columns}
         mean = float(np.nanmean(recording.output))

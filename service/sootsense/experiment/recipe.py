@@ -11,7 +11,7 @@ from sootsense.training.nlarx.dataset import FOLDS, Dataset
 from sootsense.training.nlarx.fitting import Objective, first_guess, gradient_descent
 from sootsense.training.nlarx.member import Member
 from sootsense.training.nlarx.structure import Feedback, Regressors, Singles, Structure
-from sootsense.training.series import Floats, Run
+from sootsense.training.series import Floats, Run, last_known
 
 ORDER = 5
 HIDDEN = 10  # the paper does not say; this is the default of MATLAB's sigmoid network
@@ -76,5 +76,4 @@ def _delayed(values: Floats, lag: int) -> Floats:
 
 
 def _filled(values: Floats) -> Floats:
-    known = ~np.isnan(values)
-    return np.asarray(values[np.maximum.accumulate(np.where(known, np.arange(len(values)), known.argmax()))])
+    return values[last_known(values)]

@@ -6,6 +6,7 @@ from math import nan
 import numpy as np
 from numpy.typing import ArrayLike
 
+POOR_R2 = 0.5  # a model below this comes with a caution
 LABELS = {
     "rmse": "RMSE",
     "r2": "R²",
@@ -35,6 +36,10 @@ class Scores:
 
     def as_dict(self) -> dict[str, float]:
         return asdict(self)
+
+    def defined(self) -> dict[str, float]:
+        """Without the NaNs, which a model's metadata cannot hold."""
+        return {key: value for key, value in self.as_dict().items() if np.isfinite(value)}
 
     def rows(self) -> list[tuple[str, str]]:
         """Labels and values, for people."""

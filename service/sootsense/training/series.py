@@ -84,6 +84,12 @@ def period_of(recordings: Sequence[Recording]) -> float:
     return round_s if abs(round_s / period_s - 1) < SAME_RATE / 2 else float(f"{period_s:.6g}")
 
 
+def last_known(values: Floats) -> NDArray[np.intp]:
+    """For each row, the latest one that is not NaN; before the first such row, that one."""
+    known = ~np.isnan(values)
+    return np.maximum.accumulate(np.where(known, np.arange(len(values)), known.argmax()))
+
+
 def _column(table: Table, name: str) -> Floats:
     values = table.column(name)
     if (huge := abs(values) > MAX_VALUE).any():
@@ -115,7 +121,7 @@ def _held(time_s: Floats, values: Floats, gap_s: float) -> Floats:
     known = ~np.isnan(values)
     if known.all():
         return values
-    source = np.maximum.accumulate(np.where(known, np.arange(len(values)), known.argmax()))
+    source = last_known(values)
     stale_s = max(gap_s, GAP_PERIODS * _usual_step_s(time_s[known]))
     return np.where(abs(time_s - time_s[source]) <= stale_s, values[source], np.nan)
 

@@ -8,9 +8,11 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from sootsense.errors import InputError
+from sootsense.files.tables import Table
 from sootsense.files.tabular.columns import key
 from sootsense.model.spec import Input, ModelSpec
 from sootsense.schema import explain
+from sootsense.training.series import Recording, read_recording
 from sootsense.units import SOOT_UNITS, Instrument
 
 MAX_INPUTS = 64
@@ -40,7 +42,7 @@ class Task:
         if not 1 <= len(columns) <= MAX_INPUTS:
             raise InputError(f"--inputs names {len(columns)} columns. Name 1 to {MAX_INPUTS}, with commas.")
         if output.strip() in columns and not forecast:
-            raise InputError(f"{output!r} is both an input and the output. Take it out of --inputs.")
+            raise _both(output)
         bound = [key(column) or column for column in columns]
         folded = [column.casefold() for column in columns]
         for mapping in filter(None, ",".join(signals).split(",")):
@@ -65,6 +67,11 @@ class Task:
         """The least that the output can be, if it is soot."""
         return min(0.0, self.instrument.zero_offset) if self.unit in SOOT_UNITS else None
 
+    def read(self, table: Table, timed: bool = True) -> Recording:
+        """The columns to fit a model to."""
+        keep_output_apart(table, self.columns, self.output)
+        return read_recording(table, self.columns, self.output, timed)
+
     def spec(self, lows: Sequence[float], highs: Sequence[float], **fields: Any) -> ModelSpec:
         """The model's metadata, given each input's training range and the other fields."""
         try:
@@ -77,3 +84,13 @@ class Task:
             )
         except ValidationError as error:
             raise InputError(f"a model file cannot hold this: {explain(error)}.") from error
+
+
+def keep_output_apart(table: Table, inputs: Sequence[str], output: str) -> None:
+    """A table finds one column by many spellings, and a model that is given its output scores perfectly."""
+    if table.name_of(output) in map(table.name_of, inputs):
+        raise _both(output)
+
+
+def _both(output: str) -> InputError:
+    return InputError(f"{output!r} is both an input and the output. Take it out of --inputs.")

@@ -36,10 +36,6 @@ class Settings:
     optimiser: str = "lm"
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        if np.isnan([self.rate_hz or 0, self.effort]).any():  # which passes any check of a range
-            raise InputError("--rate-hz and --effort must be numbers.")
-
 
 @dataclass(frozen=True)
 class Trained:
@@ -93,7 +89,7 @@ def train(
         "settings": vars(settings),
         "structures": [trial.structure.describe(period_s) for trial in chosen],
         "lags": sorted({lag for trial in chosen for lag in trial.structure.regressors.lags}),
-        "held_out": {name: value for name, value in held_out.as_dict().items() if np.isfinite(value)},
+        "held_out": held_out.defined(),
     }
     columns, signals = (tuple(names[k] for k in kept) for names in (task.columns, task.signals))
     spec = replace(task, columns=columns, signals=signals).spec(

@@ -9,19 +9,15 @@ import numpy as np
 
 from sootsense.errors import InputError
 from sootsense.model.spec import ModelSpec
+from sootsense.signals.board import DERIVED_NAMES
 from sootsense.signals.j1939 import PARAMETERS
 from sootsense.training.prediction import Comparison, outside_range
-from sootsense.training.scores import Scores, score
+from sootsense.training.scores import POOR_R2, Scores, score
 
 if TYPE_CHECKING:
     from sootsense.training.trainer import Trained
 
-BUILT_IN = {parameter.name for parameter in PARAMETERS} | {
-    "torque_nm",
-    "indicated_torque_nm",
-    "biodiesel_pct",
-}
-POOR_R2 = 0.5
+BUILT_IN = {*(parameter.name for parameter in PARAMETERS), *DERIVED_NAMES, "biodiesel_pct"}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from sootsense import markov
 from sootsense.errors import InputError
 from sootsense.files.tables import Table
-from sootsense.training.static.points import Floats
+from sootsense.training.series import Floats
 from sootsense.training.static.spacing import find_steps
 
 MIN_TRANSITIONS = 10

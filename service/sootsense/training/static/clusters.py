@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
-from sootsense.training.static.points import Floats, Rows
+from sootsense.training.series import Floats
+from sootsense.training.static.points import Rows
 
 
 def cluster(z: Floats, count: int, seed: int = 0) -> tuple[Floats, Rows]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from sootsense.errors import InputError
 from sootsense.files.tables import Table
-from sootsense.training.static.points import Floats, sample
+from sootsense.training.series import Floats
+from sootsense.training.static.points import sample
 from sootsense.training.static.spacing import find_steps
 
 MIN_ROWS = 8

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sootsense.errors import InputError
+from sootsense.training.series import Floats
 from sootsense.training.static.mlp import Architecture
-from sootsense.training.static.points import Floats
 
 _CHUNK_ROWS = 2048  # so that the Jacobian stays in the cache
 _BATCH_ROWS = 64

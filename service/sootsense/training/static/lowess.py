@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 
 from sootsense.errors import InputError
 from sootsense.training.graph import Graph
+from sootsense.training.series import Floats
 from sootsense.training.static.clusters import cluster
-from sootsense.training.static.points import Floats
 from sootsense.training.static.polynomial import Term, build_terms, expand, list_terms
 from sootsense.training.static.surface import exact, squared_distances
 

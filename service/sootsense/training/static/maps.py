@@ -1,15 +1,15 @@
 """Fits a map of any kind, and scores it on rows that had no say in its settings."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sootsense.training.scores import Scores, score
+from sootsense.training.scores import POOR_R2, Scores, score
+from sootsense.training.series import Floats
 from sootsense.training.static.correlation import DUPLICATE_FROM
-from sootsense.training.static.points import Floats, Points, Rows, sample
+from sootsense.training.static.points import Points, Rows, sample
 from sootsense.training.static.polynomial import Polynomial, fit_polynomial
 from sootsense.training.static.surface import Fitted, Scaling, Surface, spec_of
 from sootsense.training.task import Task
@@ -66,9 +66,7 @@ class MapResult:
         return score(self.fitted.points.y, self.predicted)
 
 
-def fit_map(
-    points: Points, options: MapOptions, task: Task, progress: Callable[[str], None] = lambda _: None
-) -> MapResult:
+def fit_map(points: Points, options: MapOptions, task: Task) -> MapResult:
     """Each fold repeats the whole search, so that the choice of settings cannot flatter the score."""
     if len(points) > MAX_ROWS:
         note = f"Fitted to {MAX_ROWS:,} of the {len(points):,} rows, drawn at random."
@@ -77,8 +75,7 @@ def fit_map(
     fitted, trials = fit_once(points, options)
     folds = split_folds(points, options.folds, options.seed)
     held_out = np.empty(len(points))
-    for number, fold in enumerate(folds, 1):
-        progress(f"Cross-validating, fold {number} of {len(folds)}")
+    for fold in folds:
         others = points.take(np.delete(np.arange(len(points)), fold))
         held_out[fold] = fit_once(others, options)[0].predict(points.x[fold], spec)
     predicted = fitted.predict(points.x, spec)
@@ -138,6 +135,6 @@ def _warnings(fit: Scores, held_out: Scores, options: MapOptions) -> list[str]:
             options.goal_rmse is not None and fit.rmse > options.goal_rmse
         ),
         f"The map explains little of rows that it has not seen (R² {held_out.r2:.2f}). "
-        "Try another kind, other inputs or more points.": held_out.r2 < 0.5,
+        "Try another kind, other inputs or more points.": held_out.r2 < POOR_R2,
     }
     return [text for text, applies in checks.items() if applies]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sootsense.training.graph import Graph
-from sootsense.training.static.points import Floats
+from sootsense.training.series import Floats
 from sootsense.training.static.surface import exact
 
 Array = NDArray[Any]

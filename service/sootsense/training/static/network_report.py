@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sootsense.reports.page import MEASURED, Page, new_figure, time_unit
+from sootsense.training.series import Floats
 from sootsense.training.static import plots
 from sootsense.training.static.networks import Comparison
-from sootsense.training.static.points import Floats, Points
+from sootsense.training.static.points import Points
 
 
 def write_network_report(path: Path, comparison: Comparison) -> None:

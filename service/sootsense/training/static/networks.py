@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from sootsense.errors import InputError
-from sootsense.training.scores import Scores, score
+from sootsense.training.scores import POOR_R2, Scores, score
+from sootsense.training.series import Floats
 from sootsense.training.static.descent import Descent, train_network
 from sootsense.training.static.mlp import Architecture, Networks
-from sootsense.training.static.points import Floats, Points, Rows, sample
+from sootsense.training.static.points import Points, Rows, sample
 from sootsense.training.static.surface import Fitted, Scaling, Surface, spec_of
 from sootsense.training.task import Task
 
@@ -85,7 +86,7 @@ class Comparison:
         test, persistence = self.best.test, self.persistence
         if persistence and persistence.rmse <= test.rmse:
             return [f"Repeating the present value forecasts as well (RMSE {persistence.rmse:.4g})."]
-        if test.r2 < 0.5:
+        if test.r2 < POOR_R2:
             return [f"The network explains little of the test rows (R² {test.r2:.2f}). Try other inputs."]
         return []
 

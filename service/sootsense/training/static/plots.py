@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from sootsense.reports.page import ACCENT, MEASURED, Page, new_figure
 from sootsense.training.scores import Scores
-from sootsense.training.static.points import Floats, Points, sample
+from sootsense.training.series import Floats
+from sootsense.training.static.points import Points, sample
 
 MOST_DOTS = 5000
 _MOST_PANELS = 12

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from sootsense.errors import InputError
 from sootsense.files.tables import Table
+from sootsense.training.series import Floats
 from sootsense.training.static.where import where_mask
+from sootsense.training.task import keep_output_apart
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 MIN_ROWS = 5
@@ -29,7 +30,7 @@ class Points:
     labels: dict[str, str]  # by name, with the unit where the table gives one
     time_s: Floats | None = None  # on one clock, table after table
     y_now: Floats | None = None  # for a forecast, the output when it was made
-    notes: tuple[str, ...] = field(default=())  # what was left out, and why
+    notes: tuple[str, ...] = ()  # what was left out, and why
 
     def __len__(self) -> int:
         return len(self.y)
@@ -72,8 +73,8 @@ def load_points(
 ) -> Points:
     """With a horizon, each row's output is the one measured that much later."""
     first = tables[0]
-    if not horizon_s and first.name_of(output) in map(first.name_of, inputs):
-        raise InputError(f"{output!r} is both an input and the output. Take it out of --inputs.")
+    if not horizon_s:
+        keep_output_apart(first, inputs, output)
     names = [*inputs, output, *(grouping.steps if grouping else ())]
     values = np.concatenate([np.column_stack([t.column(name) for name in names]) for t in tables])
     chosen = np.concatenate([where_mask(table, where) for table in tables])

@@ -12,7 +12,7 @@ import numpy as np
 
 from sootsense.errors import InputError
 from sootsense.training.graph import Graph
-from sootsense.training.static.points import Floats
+from sootsense.training.series import Floats
 from sootsense.training.static.surface import Scaling, exact
 
 Term = tuple[int, ...]  # the inputs that are multiplied: (0, 0, 1) is a²b, and () is the constant

@@ -10,8 +10,9 @@ from scipy.optimize import least_squares, minimize
 from scipy.spatial.distance import cdist
 
 from sootsense.training.graph import Graph
+from sootsense.training.series import Floats
 from sootsense.training.static.clusters import cluster
-from sootsense.training.static.points import Floats, sample
+from sootsense.training.static.points import sample
 from sootsense.training.static.surface import exact, squared_distances
 
 MAX_CENTRES = 400

@@ -7,7 +7,8 @@ import numpy as np
 
 from sootsense.errors import InputError
 from sootsense.files.tables import Table
-from sootsense.training.static.points import Floats, Rows
+from sootsense.training.series import Floats
+from sootsense.training.static.points import Rows
 from sootsense.training.static.where import Mask, where_mask
 
 

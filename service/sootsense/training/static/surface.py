@@ -13,7 +13,8 @@ from sootsense.model.session import Model
 from sootsense.model.spec import ModelSpec
 from sootsense.training.graph import DOUBLE, ESTIMATE, FLOAT, INPUTS, Graph, build_model, save_model
 from sootsense.training.scores import Scores
-from sootsense.training.static.points import Floats, Points, sample
+from sootsense.training.series import Floats
+from sootsense.training.static.points import Points, sample
 from sootsense.training.task import Task
 
 MARGIN = 0.1  # of each input's range: how far a model other than a soot model follows its trend
@@ -97,8 +98,8 @@ class Fitted:
     def save(
         self, path: Path, task: Task, kind: str, held_out: Scores, tables: Sequence[Path], **fields: Any
     ) -> Model:
-        scores = {name: value for name, value in held_out.as_dict().items() if np.isfinite(value)}
-        provenance = {"files": [table.name for table in tables], "rows": len(self.points), "held_out": scores}
+        files = [table.name for table in tables]
+        provenance = {"files": files, "rows": len(self.points), "held_out": held_out.defined()}
         fields |= {"error_band": held_out.error_band, "provenance": provenance | self.surface.describe()}
         spec = spec_of(task, self.points, kind, **fields)
         return save_model(self.graph(spec.gives_soot), spec, path)
