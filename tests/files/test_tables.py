@@ -122,6 +122,14 @@ def test_text_past_the_limit_is_refused(read, monkeypatch):
         read(gzip.compress((HEADER + BODY * 100).encode()), "t.csv.gz")
 
 
+@pytest.mark.parametrize("name", ["t.mat", "t.mf4"])
+def test_a_binary_file_past_the_limit_is_refused_unread(tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(delimited.MAX_BYTES + 1)  # sparse
+    with pytest.raises(InputError, match="over 2 GB"):
+        read_table(tmp_path / name)
+
+
 def test_a_bad_cell_matters_only_in_a_column_that_is_used(read):
     assert_array_equal(read("a,gear\n1,N\n2,3\n").column("a"), [1, 2])
 

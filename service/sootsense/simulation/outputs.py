@@ -1,15 +1,14 @@
 """Writes a run to files piece by piece, so that any length takes the same memory."""
 
-import gzip
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sootsense.errors import InputError
-from sootsense.files.atomic import replacing
+from sootsense.files.atomic import replacing, replacing_text
 from sootsense.signals.frame import EXTENDED, Frame
 from sootsense.simulation.ecu import Ecu
 from sootsense.simulation.engine import chunks_s
@@ -58,14 +57,14 @@ def table_writer(path: Path) -> Iterator[Callable[[Trace], None]]:
         table = np.column_stack(list(trace.values())).round(9) + 0.0  # no 1e-13 or -0 for zero
         file.write(row * len(table) % tuple(table.ravel().tolist()))  # three times as fast as savetxt
 
-    with _text_file(path) as file:
+    with replacing_text(path) as file:
         yield write
 
 
 @contextmanager
 def log_writer(path: Path) -> Iterator[Callable[[Iterable[Frame]], object]]:
     if path.name.lower().endswith(CANDUMP):
-        with _text_file(path) as file:
+        with replacing_text(path) as file:
             yield lambda frames: file.writelines(map(_candump_line, frames))
         return
     import can  # slow to load, and not needed for tables and candump logs
@@ -84,11 +83,3 @@ def as_message(frame: Frame) -> "can.Message":
 def _candump_line(frame: Frame) -> str:
     time_s, channel, can_id, data = frame
     return f"({LOG_START_S + time_s:.6f}) {channel} {can_id & ~EXTENDED:08X}#{data.hex().upper()}\n"
-
-
-@contextmanager
-def _text_file(path: Path) -> Iterator[TextIO]:
-    with replacing(path) as scratch:
-        packed = path.suffix.lower() == ".gz"
-        with gzip.open(scratch, "wt", compresslevel=1) if packed else scratch.open("w") as file:
-            yield file

@@ -32,6 +32,7 @@ def read_matlab(path: Path) -> Sheet:
     """Each numeric vector is a column, also inside a struct. Column 2 of a matrix `data` is `data_2`."""
     from scipy.io import loadmat
 
+    _check_size(path)
     try:
         with path.open("rb") as file:
             variables = loadmat(file, simplify_cells=True)
@@ -73,6 +74,7 @@ def read_measurement(path: Path) -> Sheet:
     """MDF channels, on the clock of the group with the most samples. Slower channels hold their value."""
     from asammdf import MDF
 
+    _check_size(path)
     hush_destructor()
     with path.open("rb") as file, MDF(file) as mdf:
         if any(name.startswith("CAN_DataFrame") for name in mdf.channels_db):
@@ -96,6 +98,11 @@ def read_measurement(path: Path) -> Sheet:
     if "time_s" in names[1:]:  # a table that was converted with its own time column
         names[0] = "master_time_s"
     return Sheet(names, units, cells, 1 + np.arange(len(time_s)), row_word="sample")
+
+
+def _check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 30} GB. Split it, or drop unused channels.")
 
 
 def _held(signal: Any, time_s: Any) -> Any:
