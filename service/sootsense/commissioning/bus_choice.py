@@ -13,9 +13,8 @@ from sootsense.config import CanSettings, EngineSettings, load_config
 from sootsense.errors import InputError
 from sootsense.files.logs.reader import LogReader
 from sootsense.schema import explain
-from sootsense.signals.board import DERIVED_NAMES, Board
+from sootsense.signals.board import BUS_NAMES, Board
 from sootsense.signals.decoder import Decoder
-from sootsense.signals.j1939 import PARAMETERS
 
 if TYPE_CHECKING:
     from sootsense.commissioning.listener import Listener
@@ -91,7 +90,7 @@ class BusChoice:
 
 def _mapping(text: str) -> tuple[str, str]:
     in_dbc, _, name = text.partition("=")
-    known = {*DERIVED_NAMES, *(parameter.name for parameter in PARAMETERS)}
+    known = set(BUS_NAMES)
     if not (in_dbc and name) or (in_dbc in known and name not in known):
         raise InputError(f"--signal {text}: write the DBC's name, then ours, such as EngSpeed=speed_rpm.")
     return name, in_dbc

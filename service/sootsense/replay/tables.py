@@ -9,9 +9,8 @@ import numpy as np
 from sootsense.errors import InputError
 from sootsense.files.tables import Table, read_table
 from sootsense.sensor import Sensor
-from sootsense.signals.board import DERIVED_NAMES
+from sootsense.signals.board import BUS_NAMES
 from sootsense.signals.feed import Feed, Rank
-from sootsense.signals.j1939 import PARAMETERS
 from sootsense.signals.mapping import SignalSource
 
 _BLOCK_ROWS = 4096
@@ -48,7 +47,7 @@ def play_tables(
 
 def _found_by_name(table: Table, sensor: Sensor) -> dict[str, SignalSource]:
     """Columns that bear a signal's name, or the name that a model was trained on."""
-    columns = {name: name for name in (*(p.name for p in PARAMETERS), *DERIVED_NAMES, "biodiesel_pct")}
+    columns = {name: name for name in (*BUS_NAMES, "biodiesel_pct")}
     for channel in sensor.channels:
         for name, trained in zip(channel.inputs, channel.model.spec.inputs, strict=True):
             columns[name] = name if table.has(name) else trained.column

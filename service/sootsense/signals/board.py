@@ -7,6 +7,7 @@ from typing import Final
 
 from sootsense.signals.airflow import FULL_LOAD_BAR, mean_pressure_bar, speed_density_kg_h
 from sootsense.signals.feed import Feed, Rank, Reading
+from sootsense.signals.j1939 import PARAMETERS
 from sootsense.units import DIESEL_KG_L
 
 RUNNING_RPM: Final = 50.0  # below any cranking speed, above a speed sensor's noise
@@ -22,6 +23,7 @@ _NET = Feed("torque_nm", "(torque_pct − friction) × reference torque", Rank.D
 _AIR_AND_FUEL = Feed("exhaust_flow_kg_h", "air + fuel", Rank.DERIVED, 0)
 _SPEED_DENSITY = Feed("exhaust_flow_kg_h", "speed and displacement", Rank.ASSUMED, 0)
 DERIVED_NAMES: Final = (_INDICATED.name, _NET.name, _AIR_AND_FUEL.name)
+BUS_NAMES: Final = (*(parameter.name for parameter in PARAMETERS), *DERIVED_NAMES)  # with no DBC
 
 
 @dataclass(slots=True)

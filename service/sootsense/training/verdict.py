@@ -9,15 +9,14 @@ import numpy as np
 
 from sootsense.errors import InputError
 from sootsense.model.spec import ModelSpec
-from sootsense.signals.board import DERIVED_NAMES
-from sootsense.signals.j1939 import PARAMETERS
+from sootsense.signals.board import BUS_NAMES
 from sootsense.training.prediction import Comparison, outside_range
 from sootsense.training.scores import POOR_R2, Scores, score
 
 if TYPE_CHECKING:
     from sootsense.training.trainer import Trained
 
-BUILT_IN = {*(parameter.name for parameter in PARAMETERS), *DERIVED_NAMES, "biodiesel_pct"}
+BUILT_IN = {*BUS_NAMES, "biodiesel_pct"}
 
 
 @dataclass(frozen=True)
