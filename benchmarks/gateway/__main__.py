@@ -17,8 +17,11 @@ FIGURES = {
     "cpu %, every frame": partial(measures.cpu_pct, filtered=False),
     "cpu %, kernel filters, telemetry at 100 Hz": partial(measures.cpu_pct, filtered=True, telemetry_hz=100),
     "latency ms, telemetry": measures.telemetry_latency_ms,
-    "latency ms, level, less the commit | latency ms, level, with it": measures.level_latency_ms,
+    "latency ms, level, less the commit | with it | median, less it | with it": measures.level_latency_ms,
     "lossless frames/s, kernel filters": partial(measures.lossless_frames_s, filtered=True),
+    "lossless frames/s, kernel filters, no ramp": partial(
+        measures.lossless_frames_s, filtered=True, ramp_s=0
+    ),
     "lossless frames/s, every frame": partial(measures.lossless_frames_s, filtered=False),
     "memory MB, beside imports alone": measures.memory_mb,
     "start s, beside imports alone": measures.start_s,

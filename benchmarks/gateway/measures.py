@@ -6,7 +6,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from tests.support.traffic import eec1, eec3
 
 RUNTIME_LIBRARIES = "onnxruntime, numpy, can, aiomqtt, pydantic, pydantic_settings, prometheus_client"
 WARM_UP_S = 3
+FLOOD_S = 4
 BURST = 16  # frames for each system call, or the sender would be the limit
 
 
@@ -69,7 +70,7 @@ def telemetry_latency_ms(side: str, python: Path, seconds: float = 15) -> float:
 
 
 def level_latency_ms(side: str, python: Path, seconds: float = 100) -> np.ndarray:
-    """From the frame whose sample crosses a level, without the commit and with it.
+    """From the frame whose sample crosses a level, without the commit and with it; then the medians.
 
     The load's overshoot shows whether that frame was the latest or an earlier one.
     """
@@ -100,40 +101,41 @@ def level_latency_ms(side: str, python: Path, seconds: float = 100) -> np.ndarra
                 latencies_s.append((received_s - crossed_s - commit_s, received_s - crossed_s))
             previous = level
     assert len(latencies_s) > seconds / 2
-    return 1000 * np.percentile(latencies_s, 99, axis=0)
+    return 1000 * np.percentile(latencies_s, (99, 50), axis=0).ravel()
 
 
-def lossless_frames_s(side: str, python: Path, filtered: bool) -> float:
+def lossless_frames_s(side: str, python: Path, filtered: bool, ramp_s: float = 1) -> float:
     """The rate doubles until a frame is lost, and then four more trials narrow it to 5 %."""
     others = [frame for frame in truck() if frame[2] >> 8 & 0xFFFF != EEC1]
     passed = [packed(frame) for frame in others if not filtered or KERNEL_FILTERS[side](frame[2])]
     share = len(passed) / len(others)
     bursts = cycle([b"".join(passed[at : at + BURST]) for at in range(0, len(passed) - BURST, BURST)])
     with running(side, python) as daemon:
-        good = 8000.0
-        assert _keeps_up(daemon, bursts, good * share)
-        while _keeps_up(daemon, bursts, 2 * good * share):
+        good, keeps_up = 8000.0, partial(_keeps_up, daemon, bursts, ramp_s)
+        assert keeps_up(good * share)
+        while keeps_up(2 * good * share):
             good *= 2
         for halvings in range(1, 5):
             rate = good * 2 ** (0.5**halvings)
-            good = rate if _keeps_up(daemon, bursts, rate * share) else good
+            good = rate if keeps_up(rate * share) else good
     return good
 
 
-def _keeps_up(daemon: Running, bursts: Iterator[bytes], frames_s: float, seconds: float = 4) -> bool:
+def _keeps_up(daemon: Running, bursts: Iterator[bytes], ramp_s: float, frames_s: float) -> bool:
     """EEC1 stays at 100 Hz, and the truck's other frames fill the bus. A sender that lags proves nothing."""
-    dropped, start_s, sent, engines = daemon.socket_line()[-1], time.monotonic(), 0, 0
-    while (elapsed_s := time.monotonic() - start_s) < seconds:
+    dropped, start_s, sent, due, engines = daemon.socket_line()[-1], time.monotonic(), 0, 0.0, 0
+    while (elapsed_s := time.monotonic() - start_s) < ramp_s + FLOOD_S:
         if engines <= 100 * elapsed_s:
             daemon.send(packed(eec1(0, 2000, 5)))
             engines += 1
-        if sent < frames_s * elapsed_s:
+        due = frames_s * (elapsed_s**2 / ramp_s / 2 if elapsed_s < ramp_s else elapsed_s - ramp_s / 2)
+        if sent < due:
             daemon.send(next(bursts))
             sent += BURST
         else:
             time.sleep(0.0002)
-    time.sleep(0.3)
-    return daemon.socket_line()[-1] == dropped and sent > 0.98 * frames_s * seconds
+    time.sleep(1)
+    return daemon.socket_line()[-1] == dropped and sent > 0.98 * due
 
 
 def start_s(side: str, python: Path) -> float:

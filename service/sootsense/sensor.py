@@ -19,6 +19,7 @@ from sootsense.signals.frame import Frame
 from sootsense.signals.remedies import explain_missing
 
 FILTER_STEP_S: Final = 1.0  # soot is summed at the model's rate; burning and supervision are slower
+RUN_UP_S: Final = 0.1  # before a level, the filter takes every sample: cold, its step is twice as slow
 
 
 class Sensor:
@@ -71,7 +72,7 @@ class Sensor:
         self.time_s = max(time_s, self.time_s)
         for channel in self.channels:
             channel.advance(self.time_s, ahead)
-        if self.headroom_g <= 0 < self.pending_g:
+        if self.pending_g > 0 and self.headroom_g <= ahead * RUN_UP_S * (self.rate_g_s or 0.0):
             self._step_filter()
 
     def flush(self) -> None:

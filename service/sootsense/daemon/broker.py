@@ -41,7 +41,7 @@ class Client(aiomqtt.Client):
 
     async def deliver(self, topic: str, payload: str, retain: bool = False) -> None:
         """QoS 1. aiomqtt takes any acknowledgement for success, even one that says "not authorized"."""
-        info = self._write(topic, payload, 1, retain)
+        info = self.write(topic, payload, 1, retain)
         if info.rc:
             raise aiomqtt.MqttCodeError(info.rc, "Could not publish message")
         answer = self._answers[info.mid] = self._loop.create_future()
@@ -61,10 +61,10 @@ class Client(aiomqtt.Client):
             self._flush()
             if self._client.want_write():
                 return False
-        self._write(topic, payload, 0, False)
+        self.write(topic, payload)
         return True
 
-    def _write(self, topic: str, payload: str, qos: int, retain: bool) -> MQTTMessageInfo:
+    def write(self, topic: str, payload: str, qos: int = 0, retain: bool = False) -> MQTTMessageInfo:
         """At once, rather than three turns of the loop later."""
         self._sending_now = True
         info = self._client.publish(topic, payload, qos, retain)

@@ -36,7 +36,7 @@ class Keeper:
         self._saved_g: tuple[float, float | None] | None = None
         self._unstored: list[StoredEvent] = []  # published, perhaps, but not yet on the disk
         self._obeyed: set[str] = set()
-        self._stopping = False
+        self._has_news = self._stopping = False
         self._calibration_version = _version(calibration_path)
 
     async def run(self) -> None:
@@ -58,12 +58,17 @@ class Keeper:
         self._state.save_now.set()
 
     async def save(self) -> None:
-        is_news, events = await self._commit()
-        if is_news:
-            self._state.announce_now.set()
-            await asyncio.sleep(HEAD_START_S)
+        state = self._state
+        events = await self._commit()
+        if state.changed():  # meanwhile, and only the present is told
+            state.save_now.set()
+        elif self._has_news:
+            self._has_news = False
+            if state.announce and state.stored:
+                state.announce(state.stored)
+                await asyncio.sleep(HEAD_START_S)
         _log(events)
-        self._state.outbox.extend(events)
+        state.outbox.extend(events)
 
     async def close(self) -> None:
         with suppress(sqlite3.Error, OSError, InputError):
@@ -71,14 +76,14 @@ class Keeper:
             await self._on_disk(Writer.close)
         self._thread.shutdown(wait=False)
 
-    async def _commit(self) -> tuple[bool, list[StoredEvent]]:
-        """Whether subscribers must be told, and the events to tell them."""
+    async def _commit(self) -> list[StoredEvent]:
+        """Returns the new events."""
         state, tracker = self._state, self._state.sensor.filter
         message, events = state.regeneration(), [stamp(event.type, event.details) for event in state.unsaved]
         snapshot = (
             Snapshot.now(tracker.save(), message.model_dump(mode="json")) if tracker and message else None
         )
-        is_news = state.changed() or bool(events)
+        self._has_news |= bool(events) or state.changed()
         state.unsaved.clear()
         self._unstored = unstored = (self._unstored + events)[-MAX_EVENTS:]
         delivered, obeyed = set(state.outbox.delivered_ids), set(self._obeyed)
@@ -87,7 +92,8 @@ class Keeper:
             await self._on_disk(lambda writer: writer.commit(snapshot, unstored, delivered, obeyed))
         except (sqlite3.Error, OSError, InputError) as error:
             state.health.report("store_failing", f"{error}; estimation goes on")
-            self._saved_g, is_news, message = None, is_news or state.changed(), state.regeneration()
+            self._has_news |= state.changed()
+            self._saved_g, message = None, state.regeneration()
             if len(delivered) > MAX_EVENTS:  # forgetting them costs only repeats after a restart
                 state.outbox.delivered_ids.clear()
         else:
@@ -96,11 +102,11 @@ class Keeper:
             state.outbox.delivered_ids -= delivered
             self._obeyed -= obeyed
         state.stored = message
-        return is_news, events
+        return events
 
     def _is_due(self) -> bool:
         state = self._state
-        if state.unsaved or state.changed():
+        if state.unsaved or self._has_news or state.changed():
             return True
         moving = (
             state.sensor.engine is Engine.RUNNING

@@ -34,7 +34,7 @@ class Publisher:
             except* aiomqtt.MqttError as errors:
                 error = errors.exceptions[0]
                 self._state.health.report("broker_down", f"{self._broker.address}: {error}; retrying")
-            self._state.send_telemetry = None
+            self._state.announce = self._state.send_telemetry = None
             await asyncio.wait([self._farewell], timeout=backoff.next_s())
 
     async def leave(self, running: asyncio.Task[None], reason: str) -> None:
@@ -57,9 +57,10 @@ class Publisher:
             if not state.health.counts["broker_down"]:  # otherwise the recovery is logged
                 log.info("connected to the broker at %s", self._broker.address)
             state.health.clear("broker_down")
+            state.announce = partial(self._announce, client)
             state.send_telemetry = partial(client.send_now, self._topic("telemetry"))
             async with asyncio.TaskGroup() as group:
-                jobs = [self._announce(client, backoff), self._listen(client)]
+                jobs = [self._beat(client, backoff), self._listen(client)]
                 tasks = [group.create_task(job) for job in jobs]
                 sender = group.create_task(self._send_events(client))
                 await asyncio.shield(self._farewell)
@@ -80,22 +81,20 @@ class Publisher:
             else:
                 await client.subscribe(self._topic(leaf), qos=1)
 
-    async def _announce(self, client: Client, backoff: Backoff) -> None:
+    async def _beat(self, client: Client, backoff: Backoff) -> None:
         """Never from a queue: after an outage, only the present is told."""
-        state, loop, name = self._state, asyncio.get_running_loop(), self._topic("regeneration")
-        timer: asyncio.TimerHandle | None = None
+        state = self._state
         while True:
-            state.announce_now.clear()
-            message = state.regeneration()
-            if unstored := state.changed():  # the keeper rings once the change is stored
+            if unstored := state.changed():  # the keeper announces it, once it is stored
                 state.save_now.set()
-            elif message:
-                await client.deliver(name, message.model_dump_json(), retain=True)
-            if timer:
-                timer.cancel()
-                backoff.reset()
-            timer = loop.call_later(0.5 if unstored else HEARTBEAT_S, state.announce_now.set)
-            await state.announce_now.wait()
+            elif message := state.regeneration():
+                await client.deliver(self._topic("regeneration"), message.model_dump_json(), retain=True)
+            await asyncio.sleep(0.5 if unstored else HEARTBEAT_S)
+            backoff.reset()
+
+    def _announce(self, client: Client, message: Regeneration) -> None:
+        """Nothing waits for its acknowledgement: those of the events and the heartbeat watch the link."""
+        client.write(self._topic("regeneration"), message.model_dump_json(), qos=1, retain=True)
 
     async def _send_events(self, client: Client) -> None:
         outbox = self._state.outbox

@@ -53,8 +53,8 @@ class State:
     save_now: asyncio.Event = field(default_factory=asyncio.Event)
     # From the keeper and the sampler to the publisher, and back.
     stored: Regeneration | None = None
-    announce_now: asyncio.Event = field(default_factory=asyncio.Event)
     outbox: Outbox = field(default_factory=Outbox)
+    announce: Callable[[Regeneration], None] | None = None  # while connected
     send_telemetry: Callable[[str], bool] | None = None  # while connected; False if the link is full
     telemetry_dropped: int = 0
     outcomes: dict[str, int] = field(default_factory=dict)  # regenerations since the start
