@@ -58,3 +58,29 @@ async def test_a_change_waits_for_the_disk_but_not_for_ever(make_daemon, broker,
     assert first["alarm"]
     assert "store_failing" in first["faults"]
     assert daemon.status["level"] == "required"
+
+
+async def test_a_status_that_is_overtaken_during_its_commit_is_never_told(make_daemon, broker, monkeypatch):
+    plc, daemon = broker.subscribe(), make_daemon(broker.port, soot_g=59)
+    commit, entered, disk_answers = Writer.commit, threading.Event(), threading.Event()
+
+    def slow_commit(*arguments):
+        entered.set()
+        disk_answers.wait()
+        commit(*arguments)
+
+    class Filling:
+        async def run(self, deliver):
+            await asyncio.to_thread(plc.wait_for, "regeneration", online=True)
+            monkeypatch.setattr(Writer, "commit", slow_commit)
+            try:
+                deliver(steady(0, 20), 20)
+                await asyncio.to_thread(entered.wait)
+                deliver([], 25)  # the bus falls silent, which ends the request
+            finally:
+                disk_answers.set()
+            await asyncio.to_thread(plc.wait_for, "regeneration", regeneration_pending=True)
+
+    await serve(load_config(daemon.config), Filling())
+    assert [event["request"] for event in plc.heard("events", type="request")] == [True, False]
+    assert not plc.heard("regeneration", request=True)
