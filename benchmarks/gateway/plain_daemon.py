@@ -40,9 +40,9 @@ async def main(config: dict, port: int) -> None:
 
     async with aiomqtt.Client("127.0.0.1", config["mqtt"]["port"], socket_options=nodelay) as client:
         reader = can.AsyncBufferedReader()
-        can.Notifier(
-            socketcan.SocketcanBus("udp", can_filters=FILTERS), [reader], loop=asyncio.get_running_loop()
-        )
+        bus = socketcan.SocketcanBus("udp", can_filters=FILTERS)
+        bus.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)  # as much as sootsense asks for
+        can.Notifier(bus, [reader], loop=asyncio.get_running_loop())
         async for message in reader:
             started_s = time.perf_counter()
             if not sensor.take(message.arbitration_id, message.data):

@@ -9,7 +9,7 @@ from sootsense.channel import Channel
 from sootsense.config import CanSettings, Config, ModelFile
 from sootsense.errors import InputError
 from sootsense.filter.calibration import Calibration
-from sootsense.filter.interval import SootModel
+from sootsense.filter.interval import TEMPERATURES, SootModel
 from sootsense.filter.tracker import FilterTracker
 from sootsense.model.session import MAX_FILE_BYTES, Model
 from sootsense.schema import explain
@@ -63,7 +63,7 @@ def build_sensor(config: Config, saved: dict[str, Any] | None = None, live: bool
                 soot.model.digest, soot.model.spec.generic, config.model.calibrated, takes_blend
             )
         named = {*config.mqtt.signals, *config.can.signals}
-        expects_temp = not named.isdisjoint(("filter_temp_c", "filter_outlet_temp_c"))
+        expects_temp = not named.isdisjoint(TEMPERATURES)
         calibration = load_calibration(config.calibration_path)
         tracker = FilterTracker(settings, calibration, model, saved, expects_temp)
     return Sensor(build_decoder(config.can, live), board, channels, soot, tracker)

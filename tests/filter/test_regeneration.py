@@ -3,8 +3,10 @@ from math import exp
 import pytest
 
 from sootsense.filter.calibration import ActiveBurn, Calibration
-from sootsense.filter.interval import Engine
-from tests.filter.bench import WITH_PRESSURE, Bench, true_dp_kpa, wobble
+from sootsense.filter.interval import Engine, Interval
+from sootsense.filter.settings import FilterSettings
+from sootsense.filter.tracker import FilterTracker
+from tests.filter.bench import MODEL, WITH_PRESSURE, Bench, true_dp_kpa, wobble
 
 FAR_SENSOR = ActiveBurn(rate_per_s=2.6e-3, light_off_s=300, sigma=0.2, temp_c=320)
 
@@ -38,12 +40,33 @@ def test_a_sensor_that_is_known_to_read_cool_does_not_deny_a_regeneration(calibr
 
 
 @pytest.mark.parametrize("temperature", [{"filter_temp_c": wobble(300)}, {}])
-@pytest.mark.parametrize(("after_pct", "outcome"), [(15, "completed"), (100, "ineffective")])
-def test_where_the_ecu_gives_its_load_that_settles_a_doubtful_regeneration(temperature, after_pct, outcome):
-    bench = Bench(20)
+@pytest.mark.parametrize(("after_pct", "outcome"), [(15, "completed"), (60, "aborted"), (100, "ineffective")])
+def test_an_ecu_of_known_scale_settles_a_doubtful_regeneration(temperature, after_pct, outcome):
+    def ecu_pct(time_s):
+        return 100 * (after_pct / 100) ** (min(max(time_s - 310, 0), 700) / 700)
+
+    bench = Bench(20, ecu_full_g=20)
     bench.run(10, ecu_soot_pct=100, filter_temp_c=200)
-    status = bench.regenerate(1000, ecu_soot_pct=lambda t: 100 if t < 900 else after_pct, **temperature)
-    assert (status.soot_g < 4, bench.outcomes) == (outcome == "completed", [outcome])
+    status = bench.regenerate(1000, ecu_soot_pct=ecu_pct, **temperature)
+    assert (status.soot_g, bench.outcomes) == (pytest.approx(after_pct / 5, abs=1.5), [outcome])
+
+
+def test_an_ecu_of_unknown_scale_does_not_vouch_for_a_cool_regeneration():
+    bench = Bench(18)
+    bench.run(10, ecu_soot_pct=90)
+    for _ in range(6):
+        status = bench.regenerate(540, ecu_soot_pct=90, filter_temp_c=wobble(330))
+    assert status.soot_g == 18
+
+
+@pytest.mark.parametrize(("outlet_c", "burns"), [(200, False), (500, True)])
+def test_a_measured_outlet_outranks_a_modelled_inlet(outlet_c, burns):
+    tracker = FilterTracker(FilterSettings(limit_g=20), None, MODEL, expects_temp=True)
+    tracker.set_load(18)
+    for second in range(600):
+        signals = {"regen_active": 1, "filter_temp_c": 330, "filter_outlet_temp_c": outlet_c + second % 3}
+        tracker.step(Interval(1, Engine.RUNNING, 0, 0, False, signals, modelled=["filter_temp_c"]))
+    assert (tracker.status().soot_g < 18, tracker.status().faults) == (burns, ())
 
 
 @pytest.mark.parametrize("failed", [{}, {"filter_temp_c": 1735}])
@@ -152,3 +175,6 @@ def test_a_stuck_thermocouple_gives_back_what_it_burned(stuck_c):
     status = bench.run(3600, filter_temp_c=stuck_c, speed_rpm=lambda time_s: 1000 + 900 * (time_s > 1800))
     assert (status.faults, status.soot_g) == (("temperature_stuck",), pytest.approx(15, abs=0.01))
     assert bench.outcomes == []
+    bench.tracker.set_load(15)
+    status = bench.run(3600, filter_temp_c=stuck_c, speed_rpm=1900)
+    assert (status.faults, status.soot_g) == (("temperature_stuck",), 15)

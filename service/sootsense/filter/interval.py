@@ -3,7 +3,9 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Self
+from typing import Final, Self
+
+TEMPERATURES: Final = ("filter_temp_c", "filter_outlet_temp_c")
 
 
 class Engine(StrEnum):
@@ -37,13 +39,19 @@ class Interval:
 
     @property
     def temp_c(self) -> float | None:
-        return self.signals.get("filter_temp_c", self.signals.get("filter_outlet_temp_c"))
+        return self.signals.get(self._temp_name)
 
     @property
     def temp_is_modelled(self) -> bool:
         """If so, it cannot see a heater."""
-        name = "filter_temp_c" if "filter_temp_c" in self.signals else "filter_outlet_temp_c"
-        return name in self.modelled
+        return self._temp_name in self.modelled
+
+    @property
+    def _temp_name(self) -> str:
+        """The inlet's, unless only the outlet's is there, or only the outlet's is measured."""
+        inlet, outlet = TEMPERATURES
+        is_better = inlet in self.modelled and outlet in self.signals and outlet not in self.modelled
+        return outlet if is_better or inlet not in self.signals else inlet
 
     @property
     def flow_kg_h(self) -> float | None:

@@ -4,7 +4,7 @@ from sootsense.filter.backstops import Backstops
 from sootsense.filter.interval import Engine, Interval
 from sootsense.filter.mode import Change, Mode
 from sootsense.filter.oxidation import heat
-from sootsense.filter.regeneration import BLIP_S, HALF, TELLING_RATIO, Episode
+from sootsense.filter.regeneration import BLIP_S, HALF, Episode
 
 
 def follow(interval: Interval, change: Change, mode: Mode) -> float:
@@ -34,8 +34,8 @@ def _strength(interval: Interval, change: Change, mode: Mode) -> float | None:
     """As `heat`. A flag may only echo the request, so a fitted thermometer must bear it out."""
     tuning = mode.tuning
     lost = change.temp_is_lost and tuning.settings.mode == "control"
-    # The ECU's load will deny a burn that did not happen, and then the credit is taken back.
-    witnessed = interval.flagged and mode.witnesses().get("ecu", 0.0) >= TELLING_RATIO["ecu"]
+    # An ECU whose scale is known corrects the load all through, so no false credit lasts.
+    witnessed = interval.flagged and tuning.ecu_full_g is not None and "ecu" in mode.witnesses()
     if lost and interval.flagged and not witnessed:
         mode.journal.set_fault("temperature_lost", True)
         return 0.0

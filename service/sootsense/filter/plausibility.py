@@ -65,10 +65,10 @@ class SensorChecks:
         effort = self.effort = effort + (now - effort) * min(duration_s / EFFORT_LAG_S, 1.0)
 
         temp_c, dp_kpa = plausible(interval.temp_c), signals.get("filter_dp_kpa")
-        if temp_c is not None and not interval.temp_is_modelled:
-            stuck = self.temperature.is_stuck(temp_c, effort, duration_s)
-            journal.set_fault("temperature_stuck", stuck)
-            temp_c = None if stuck else temp_c
+        measured_c = None if interval.temp_is_modelled else temp_c
+        stuck = measured_c is not None and self.temperature.is_stuck(measured_c, effort, duration_s)
+        journal.set_fault("temperature_stuck", stuck)
+        temp_c = None if stuck else temp_c
         if dp_kpa is not None:
             # Healthy trucks read zero at light load, so a still zero is judged under hard work only.
             at_zero = dp_kpa < RESOLUTION_KPA / 2

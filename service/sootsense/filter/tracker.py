@@ -88,7 +88,8 @@ class FilterTracker:
         memory.history.forgive(journal)
         memory.history.since_completed_h = None
         memory.latched, memory.episode, memory.backstops = False, None, Backstops()
-        memory.checks.temperature = Stillness()  # its sensor may have been taken off for good
+        if "temperature_stuck" not in journal.faults:  # its sensor may have been taken off for good
+            memory.checks.temperature = Stillness()
         if soot_g == 0:
             memory.ash, memory.history = Ash(), History()
             memory.estimator.forget_ash(self._tuning)
