@@ -37,7 +37,9 @@ HIGHEST = {signal.name: signal.maximum for message in DATABASE.messages for sign
 
 class PlainSensor:
     def __init__(self, model_path: str) -> None:
-        self.session = ort.InferenceSession(model_path)
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1  # by default, idle workers spin on a whole core with this model
+        self.session = ort.InferenceSession(model_path, options)
         spec = self.spec = json.loads(self.session.get_modelmeta().custom_metadata_map["sootsense"])
         self.inputs: deque = deque(maxlen=spec["input_history"] + 1)
         rest = np.full(spec["members"], spec["rest_output"], np.float32)
