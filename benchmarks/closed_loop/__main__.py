@@ -53,7 +53,7 @@ def _print_rivals(ours: dict[str, float], tallies: Sequence[Sequence[rivals.Tall
 
 @click.command()
 @click.option("--filters", default=23, help=f"Each is loaded {LOADINGS_A_LIFE} times under each set-up.")
-@click.option("--first-seed", default=47, help="Seeds below 47 and from 1000 were used in tuning.")
+@click.option("--first-seed", default=70, help="Seeds below 70 and from 1000 were used in tuning.")
 @click.option("--setup", "names", type=click.Choice(SETUPS), multiple=True, help="By default, all.")
 @click.option("--jobs", default=1)
 def main(filters: int, first_seed: int, names: Sequence[str], jobs: int) -> None:
