@@ -131,8 +131,7 @@ def _graph(sheet: DataSheet, load_signal: str, rated_scale_g_h: float) -> Graph:
     # The air follows the load of the last two seconds, the newest weighing most.
     weights = np.arange(1.0, TURBO_LAG_STEPS + 2)
     boost = op("Conv", op("Reshape", load, [1, 1, -1]), (weights / weights.sum()).reshape(1, 1, -1))
-    new_rows = [TURBO_LAG_STEPS], [np.iinfo(np.int64).max]  # the earlier ones are history
-    speed, load = op("Relu", op("Slice", speed, *new_rows)), op("Slice", load, *new_rows)
+    speed, load = op("Relu", graph.rows(speed, TURBO_LAG_STEPS)), graph.rows(load, TURBO_LAG_STEPS)
     step = op("Relu", op("Sub", load, op("Reshape", boost, [-1])))
 
     richness = op("Mul", load, op("Add", op("Mul", op("Relu", op("Sub", 1.0, speed)), LUGGING), 1.0))

@@ -15,8 +15,9 @@ FD_FRAME_BYTES: Final = 72
 _SO_TIMESTAMP, _SO_RXQ_OVFL = 29, 40  # from <asm-generic/socket.h>
 _DONT_WAIT: Final = int(socket.MSG_DONTWAIT)
 
-_MMSGHDR: Final = Struct("@PIPNPNi0PI0P")  # name, vector and control, each with its length; flags; size
-_SIZE: Final = Struct(f"@{Struct('@PIPNPNi0P').size}xI0P")
+_MSGHDR: Final = Struct("@PIPNPNi0P")  # name, vector and control, each with its length; flags
+_MMSGHDR: Final = Struct(f"{_MSGHDR.format}I0P")  # then the size that was received
+_SIZE: Final = Struct(f"@{_MSGHDR.size}xI0P")
 _IOVEC: Final = Struct("@PN")
 # A slot is a canfd_frame, then two control messages. The second comes only once there was an overflow.
 _NOTE: Final = f"{socket.CMSG_LEN(0)}x"

@@ -60,6 +60,10 @@ class FilterSettings(Strict):
     bridge_factor: float = Field(default=1.5, ge=1, le=10)  # times the recent soot rate
     boot_s: float = Field(default=60.0, ge=0, le=3600)  # how long the engine may run before the daemon does
 
+    @property
+    def coldest_burn_c(self) -> float:
+        return COLDEST_BURN_C if self.min_burn_temp_c is None else self.min_burn_temp_c
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.mode == "control" and self.limit_g is None:
@@ -78,7 +82,7 @@ class FilterSettings(Strict):
                 "the ratios must rise: done_ratio + hysteresis_ratio < advised_ratio < required_ratio "
                 f"< urgent_ratio < service_ratio, but they are {', '.join(f'{r:g}' for r in ratios)}"
             )
-        if not (self.min_burn_temp_c or COLDEST_BURN_C) < self.regen_temp_c < self.over_temp_c:
+        if not self.coldest_burn_c < self.regen_temp_c < self.over_temp_c:
             raise ValueError("the temperatures must rise: min_burn_temp_c < regen_temp_c < over_temp_c")
         if self.longest_request_s <= self.light_off_s:
             raise ValueError("longest_request_s must be above light_off_s, or nothing would ever burn")

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sootsense.filter.calibration import ActiveBurn, Calibration, PassiveBurn, PressureDrop
 from sootsense.filter.interval import SootModel
-from sootsense.filter.settings import COLDEST_BURN_C, FilterSettings
+from sootsense.filter.settings import FilterSettings
 
 # For saved state, which is checked as it is read back.
 Amount = Annotated[float, Field(ge=0)]
@@ -74,8 +74,7 @@ class Tuning:
             energy_kj_mol=settings.passive_energy_kj_mol,
             sigma=PASSIVE_SIGMA,
         )
-        least_c = COLDEST_BURN_C if settings.min_burn_temp_c is None else settings.min_burn_temp_c
-        least_c = max(least_c, (active.temp_c or 0.0) - COLD_MARGIN_K)
+        least_c = max(settings.coldest_burn_c, (active.temp_c or 0.0) - COLD_MARGIN_K)
         # Until told how this sensor reads in a regeneration, hot exhaust must not pass for a heater.
         is_told = settings.min_burn_temp_c is not None or active.temp_c or settings.mode == "monitor"
         return cls(
