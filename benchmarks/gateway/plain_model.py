@@ -1,6 +1,5 @@
-"""The baseline's core: cantools, deques and one onnxruntime call a sample. It uses nothing of ours."""
+"""The baseline's core, which uses nothing of ours: cantools, deques and a 16-unit step for each sample."""
 
-import json
 import math
 import os
 from collections import deque
@@ -13,6 +12,8 @@ import onnxruntime as ort
 
 REFERENCE_NM = 2457  # configured, so that the baseline need not follow multi-packet transfers
 EEC1 = 0xF004
+PERIOD_S = 0.01
+INPUT_LAGS, OUTPUT_LAGS = 3, 2
 DATABASE = cantools.database.load_string("""VERSION ""
 BU_: ECU
 BO_ 2364539904 EEC1: 8 ECU
@@ -36,16 +37,13 @@ HIGHEST = {signal.name: signal.maximum for message in DATABASE.messages for sign
 
 
 class PlainSensor:
-    def __init__(self, model_path: str) -> None:
+    def __init__(self, network_path: str) -> None:
+        """The file comes from `plain_network.write_network`."""
         options = ort.SessionOptions()
-        options.intra_op_num_threads = 1  # by default, idle workers spin on a whole core with this model
-        self.session = ort.InferenceSession(model_path, options)
-        spec = self.spec = json.loads(self.session.get_modelmeta().custom_metadata_map["sootsense"])
-        self.inputs: deque = deque(maxlen=spec["input_history"] + 1)
-        rest = np.full(spec["members"], spec["rest_output"], np.float32)
-        self.outputs = deque([rest] * spec["output_history"], maxlen=spec["output_history"])
-        self.state = np.zeros(spec["state_size"])
-        self.names = [output.name for output in self.session.get_outputs()]
+        options.intra_op_num_threads = 1  # by default, idle workers spin
+        self.session = ort.InferenceSession(network_path, options)
+        self.inputs = deque([0.0] * 2 * INPUT_LAGS, maxlen=2 * INPUT_LAGS)
+        self.outputs = deque([0.0] * OUTPUT_LAGS, maxlen=OUTPUT_LAGS)
         self.signals = {"friction_pct": 0.0, "exhaust_flow_kg_h": 0.0}
         self.soot_g = self.rate_g_s = self.opacity_pct = 0.0
 
@@ -59,22 +57,14 @@ class PlainSensor:
         if pgn != EEC1 or "speed_rpm" not in valid or "torque_pct" not in valid:
             return False
         net_pct = valid["torque_pct"] + valid.get("fraction", 0) - self.signals["friction_pct"]
-        row = valid["speed_rpm"], net_pct * REFERENCE_NM / 100
-        self.inputs.extend([row] * (1 if self.inputs else self.inputs.maxlen))
-        self.step()
+        self.step(valid["speed_rpm"], net_pct * REFERENCE_NM / 100)
         return True
 
-    def step(self) -> None:
-        feeds = {"inputs": np.array(self.inputs, np.float32)}
-        if self.outputs.maxlen:
-            feeds["outputs"] = np.array(self.outputs)
-        if len(self.state):
-            feeds["state"] = self.state
-        results = dict(zip(self.names, self.session.run(None, feeds), strict=True))
-        if self.outputs.maxlen:
-            self.outputs.append(results["members"][0])
-        self.state = results.get("next_state", self.state)
-        self.opacity_pct = float(results["estimate"][0])
+    def step(self, speed_rpm: float, torque_nm: float) -> None:
+        self.inputs.extend((speed_rpm, torque_nm))
+        regressors = np.array([[*self.inputs, *self.outputs]], np.float32)
+        self.opacity_pct = self.session.run(None, {"x": regressors})[0].item()
+        self.outputs.append(self.opacity_pct)
         g_m3 = -math.log(1 - self.opacity_pct / 100) / 0.430 / 7.5
         self.rate_g_s = g_m3 * self.signals["exhaust_flow_kg_h"] / 3600 / 0.946
-        self.soot_g += self.rate_g_s * self.spec["period_s"]
+        self.soot_g += self.rate_g_s * PERIOD_S

@@ -1,4 +1,4 @@
-"""The baseline for `replay`: python -m benchmarks.gateway.plain_replay MODEL LOG"""
+"""The baseline for `replay`: python -m benchmarks.gateway.plain_replay NETWORK LOG"""
 
 import sys
 

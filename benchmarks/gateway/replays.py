@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks.gateway.plain_network import write_network
 from benchmarks.gateway.rig import MODEL, SHARED
 from tests.support.engines import write_config
 from tests.support.requirements import ROOT
@@ -41,7 +42,7 @@ def replay(side: str, python: Path, name: str, repeats: int) -> tuple[float, flo
     )
     arguments = {
         "sootsense": ["sootsense", "replay", log, "-c", config, "--initial-soot-g", "0", "--json"],
-        "baseline": ["benchmarks.gateway.plain_replay", MODEL, log],
+        "baseline": ["benchmarks.gateway.plain_replay", write_network(folder), log],
     }
     started_s = time.monotonic()
     done = subprocess.run(

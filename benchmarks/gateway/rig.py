@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.gateway.plain_model import MESSAGES, REFERENCE_NM
+from benchmarks.gateway.plain_network import write_network
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.frame import Frame
 from tests.support.engines import write_config
@@ -97,14 +98,14 @@ def running(
         config = write_config(
             folder,
             engine={"reference_torque_nm": REFERENCE_NM, "displacement_l": 12.9},
-            model={"path": MODEL},
+            model={"path": MODEL if side == "sootsense" else write_network(folder)},
             filter={"limit_g": limit_g, "caution_sigmas": 0},
             mqtt={"port": broker.port, "telemetry_hz": telemetry_hz, "commands": True},
             metrics={"port": free_port()},
         )
-        subprocess.run(
-            [python, "-m", "sootsense", "set-load", "0", "-c", config], check=True, capture_output=True
-        )
+        if side == "sootsense":
+            set_load = [python, "-m", "sootsense", "set-load", "0", "-c", config]
+            subprocess.run(set_load, check=True, capture_output=True)
         plc, output = broker.subscribe(), folder / "output"
         with output.open("w") as out, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link:
             link.setsockopt(socket.SOL_UDP, UDP_SEGMENT, 16)  # the kernel cuts each send into can_frames
