@@ -13,9 +13,12 @@ from benchmarks.gateway.replays import replay
 from benchmarks.gateway.rig import SIDES, plain_install
 
 FIGURES = {
-    "cpu %, kernel filters": partial(measures.cpu_pct, filtered=True),
+    "cpu %, ordinary": measures.cpu_pct,
     "cpu %, every frame": partial(measures.cpu_pct, filtered=False),
-    "cpu %, kernel filters, telemetry at 100 Hz": partial(measures.cpu_pct, filtered=True, telemetry_hz=100),
+    "cpu %, slcan": partial(measures.cpu_pct, filtered=False, serial=True),
+    "cpu %, near a level": measures.cpu_near_level_pct,
+    "cpu %, telemetry at 100 Hz": partial(measures.cpu_pct, telemetry_hz=100),
+    "cpu %, all links": partial(measures.cpu_pct, links=True, seconds=30),
     "latency ms, telemetry": measures.telemetry_latency_ms,
     "latency ms, level, less the commit | with it | median, less it | with it": measures.level_latency_ms,
     "lossless frames/s, kernel filters": partial(measures.lossless_frames_s, filtered=True),
@@ -24,6 +27,7 @@ FIGURES = {
     ),
     "lossless frames/s, every frame": partial(measures.lossless_frames_s, filtered=False),
     "memory MB, beside imports alone": measures.memory_mb,
+    "memory MB, all links, beside imports alone": partial(measures.memory_mb, links=True),
     "start s, beside imports alone": measures.start_s,
     "replay s, a drive | replay MB": partial(replay, name="truck_drive", repeats=1),
     "replay s, 21 minutes | replay MB": partial(replay, name="truck_cold_start", repeats=10),

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 import time
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -13,9 +14,21 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.gateway.plain_model import EEC1, PlainSensor
-from benchmarks.gateway.rig import KERNEL_FILTERS, MODEL, SHARED, Running, packed, peak_mb, running
+from benchmarks.gateway.plain_network import write_network
+from benchmarks.gateway.rig import (
+    ENGINE,
+    KERNEL_FILTERS,
+    MODEL,
+    SHARED,
+    UdpWire,
+    cpu_s,
+    packed,
+    peak_mb,
+    running,
+)
 from sootsense.files.logs.reader import LogReader
 from sootsense.signals.frame import Frame
+from tests.support.engines import sensor_in
 from tests.support.traffic import eec1, eec3
 
 RUNTIME_LIBRARIES = "onnxruntime, numpy, can, aiomqtt, pydantic, pydantic_settings, prometheus_client"
@@ -35,16 +48,42 @@ def cruising(seconds: float, torque_pct=lambda _: 5) -> list[Frame]:
     return sorted(frames + [eec3(n / 10 + 0.004, 0, 200) for n in range(round(10 * seconds))])
 
 
-def cpu_pct(side: str, python: Path, filtered: bool, telemetry_hz: float = 1, seconds: float = 15) -> float:
-    frames = [
-        f for f in truck() if f[0] < seconds + WARM_UP_S and (not filtered or KERNEL_FILTERS[side](f[2]))
-    ]
-    with running(side, python, telemetry_hz) as daemon:
+def cpu_pct(side: str, python: Path, filtered: bool = True, seconds: float = 15, **rig) -> float:
+    """Of one core, on the truck's frames. `filtered` leaves out those that the kernel's filters would."""
+    frames = [f for f in _drive(seconds) if not filtered or KERNEL_FILTERS[side](f[2])]
+    with running(side, python, **rig) as daemon:
         daemon.play(f for f in frames if f[0] < WARM_UP_S)
-        before_s = daemon.cpu_s()
+        before_s = cpu_s(daemon.process.pid)
         daemon.play([(f[0] - WARM_UP_S, *f[1:]) for f in frames if f[0] >= WARM_UP_S])
-        assert daemon.plc.heard("telemetry")[-1]["soot_g"] > 0
-        return 100 * (daemon.cpu_s() - before_s) / seconds
+        used_s = cpu_s(daemon.process.pid) - before_s
+        telemetry = daemon.plc.heard("telemetry")
+        assert telemetry[-1]["soot_g"] > 0 and len(telemetry) > 0.9 * seconds * rig.get("telemetry_hz", 1)
+        if rig.get("soot_g") and side == "sootsense":
+            daemon.plc.wait_for("regeneration", level="advised")
+    return 100 * used_s / seconds
+
+
+def cpu_near_level_pct(side: str, python: Path, seconds: float = 15) -> float:
+    """Over the last seconds before a level, and its announcement. The baseline costs no more there."""
+    return cpu_pct(side, python, seconds=seconds, soot_g=0.8 * 60 - 0.97 * _soot_g(_drive(seconds)))
+
+
+def _drive(seconds: float) -> list[Frame]:
+    return [frame for frame in truck() if frame[0] < seconds + WARM_UP_S]
+
+
+def _soot_g(frames: list[Frame], side: str = "sootsense") -> float:
+    """What a side's model makes of these frames."""
+    with tempfile.TemporaryDirectory() as folder:
+        if side == "baseline":
+            plain = PlainSensor(str(write_network(Path(folder))))
+            for frame in frames:
+                plain.take(frame[2], frame[3])
+            return plain.soot_g
+        sensor = sensor_in(Path(folder), engine=ENGINE, model={"path": MODEL})
+        sensor.feed(frames)
+        sensor.finish(frames[-1][0])
+        return sensor.filter.emitted_g
 
 
 def _received(daemon, leaf: str) -> list[tuple[float, dict]]:
@@ -74,10 +113,8 @@ def level_latency_ms(side: str, python: Path, seconds: float = 100) -> np.ndarra
 
     The load's overshoot shows whether that frame was the latest or an earlier one.
     """
-    frames, reference = cruising(seconds), PlainSensor(str(MODEL))
-    for frame in cruising(30):
-        reference.take(frame[2], frame[3])
-    sample_g = reference.rate_g_s / 100
+    frames = cruising(seconds)
+    sample_g = (_soot_g(cruising(40), side) - _soot_g(cruising(30), side)) / 1000
     limit_g, thresholds = 400.3 * sample_g, {"advised": 0.8, "required": 1.0, "urgent": 1.25}
     with running(side, python, limit_g=limit_g) as daemon:
 
@@ -111,7 +148,7 @@ def lossless_frames_s(side: str, python: Path, filtered: bool, ramp_s: float = 1
     share = len(passed) / len(others)
     bursts = cycle([b"".join(passed[at : at + BURST]) for at in range(0, len(passed) - BURST, BURST)])
     with running(side, python) as daemon:
-        good, keeps_up = 8000.0, partial(_keeps_up, daemon, bursts, ramp_s)
+        good, keeps_up = 8000.0, partial(_keeps_up, daemon.wire, bursts, ramp_s)
         assert keeps_up(good * share)
         while keeps_up(2 * good * share):
             good *= 2
@@ -121,21 +158,21 @@ def lossless_frames_s(side: str, python: Path, filtered: bool, ramp_s: float = 1
     return good
 
 
-def _keeps_up(daemon: Running, bursts: Iterator[bytes], ramp_s: float, frames_s: float) -> bool:
+def _keeps_up(wire: UdpWire, bursts: Iterator[bytes], ramp_s: float, frames_s: float) -> bool:
     """EEC1 stays at 100 Hz, and the truck's other frames fill the bus. A sender that lags proves nothing."""
-    dropped, start_s, sent, due, engines = daemon.socket_line()[-1], time.monotonic(), 0, 0.0, 0
+    dropped, start_s, sent, due, engines = wire.dropped(), time.monotonic(), 0, 0.0, 0
     while (elapsed_s := time.monotonic() - start_s) < ramp_s + FLOOD_S:
         if engines <= 100 * elapsed_s:
-            daemon.send(packed(eec1(0, 2000, 5)))
+            wire.send(eec1(0, 2000, 5))
             engines += 1
         due = frames_s * (elapsed_s**2 / ramp_s / 2 if elapsed_s < ramp_s else elapsed_s - ramp_s / 2)
         if sent < due:
-            daemon.send(next(bursts))
+            wire.send_packed(next(bursts))
             sent += BURST
         else:
             time.sleep(0.0002)
     time.sleep(1)
-    return daemon.socket_line()[-1] == dropped and sent > 0.98 * due
+    return wire.dropped() == dropped and sent > 0.98 * due
 
 
 def start_s(side: str, python: Path) -> float:
@@ -146,15 +183,15 @@ def start_s(side: str, python: Path) -> float:
         while not any(
             message["outputs"]["opacity_pct"] is not None for message in daemon.plc.heard("telemetry")
         ):
-            daemon.send(packed(eec1(0, 2000, 5)))
+            daemon.wire.send(eec1(0, 2000, 5))
             time.sleep(0.01)
         return time.monotonic() - daemon.started_s
 
 
-def memory_mb(side: str, python: Path) -> float:
+def memory_mb(side: str, python: Path, links: bool = False) -> float:
     if side == "baseline":
         return _import_only(python)[1]
-    with running(side, python) as daemon:
+    with running(side, python, links=links) as daemon:
         daemon.play(frame for frame in truck() if frame[0] < 12)
         return peak_mb(daemon.process.pid)
 

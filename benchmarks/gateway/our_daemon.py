@@ -1,4 +1,4 @@
-"""`sootsense run` on a UDP socket: python -m benchmarks.gateway.our_daemon CONFIG UDP_PORT
+"""`sootsense run`, with UDP for SocketCAN: python -m benchmarks.gateway.our_daemon CONFIG
 
 It prints when each commit began and how long it took, so that latency can be given without it.
 """
@@ -29,10 +29,11 @@ async def timed_commit(persistence: Persistence) -> object:
 def open_port(interest: Interest, traffic: Traffic) -> SocketPort:
     sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     port = SocketPort(sock, "udp", interest, traffic)
-    sock.bind(("127.0.0.1", int(sys.argv[2])))
+    sock.bind(("127.0.0.1", config.can.channel))
     return port
 
 
 if __name__ == "__main__":
     Persistence._commit = timed_commit
-    run_process(load_config(Path(sys.argv[1])), open_port)
+    config = load_config(Path(sys.argv[1]))
+    run_process(config, open_port if config.can.interface == "socketcan" else None)

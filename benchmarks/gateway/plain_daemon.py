@@ -1,6 +1,6 @@
-"""The baseline daemon: python -m benchmarks.gateway.plain_daemon CONFIG UDP_PORT
+"""The baseline daemon: python -m benchmarks.gateway.plain_daemon CONFIG
 
-python-can's own SocketCAN bus, Notifier and AsyncBufferedReader, with metrics set at each sample.
+python-can's own bus, Notifier and AsyncBufferedReader, with metrics set at each sample.
 """
 
 import asyncio
@@ -28,21 +28,32 @@ class UdpAsCan(socket.socket):
             super().setsockopt(level, *rest)
 
 
-async def main(config: dict, port: int) -> None:
+def open_bus(settings: dict) -> can.BusABC:
+    if settings.get("interface") == "slcan":
+        return can.Bus(settings["channel"], "slcan", can_filters=FILTERS, **settings["options"])
     socketcan.create_socket = lambda: UdpAsCan(socket.AF_INET, socket.SOCK_DGRAM)
-    socketcan.bind_socket = lambda sock, _: sock.bind(("127.0.0.1", port))
+    socketcan.bind_socket = lambda sock, _: sock.bind(("127.0.0.1", settings["channel"]))
+    bus = socketcan.SocketcanBus("udp", can_filters=FILTERS)
+    bus.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)  # as much as sootsense asks for
+    return bus
+
+
+async def main(config: dict, folder: Path) -> None:
     sensor, limit_g = PlainSensor(config["model"]["path"]), config["filter"]["limit_g"]
     soot, rate = Gauge("soot_grams", "Load"), Gauge("soot_rate", "Rate")
     samples, duration = Counter("samples", "Samples"), Histogram("step_seconds", "Step")
-    start_http_server(config["metrics"]["port"], "127.0.0.1")
+    if "modbus" in config:
+        from benchmarks.gateway.plain_links import serve_links
+
+        _links = asyncio.create_task(serve_links(config, sensor, folder / "plain.db"))  # noqa: RUF006
+    else:
+        start_http_server(config["metrics"]["port"], "127.0.0.1")
     stride, count, level = round(100 / config["mqtt"]["telemetry_hz"]), 0, None
     nodelay = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
 
     async with aiomqtt.Client("127.0.0.1", config["mqtt"]["port"], socket_options=nodelay) as client:
         reader = can.AsyncBufferedReader()
-        bus = socketcan.SocketcanBus("udp", can_filters=FILTERS)
-        bus.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)  # as much as sootsense asks for
-        can.Notifier(bus, [reader], loop=asyncio.get_running_loop())
+        can.Notifier(open_bus(config["can"]), [reader], loop=asyncio.get_running_loop())
         async for message in reader:
             started_s = time.perf_counter()
             if not sensor.take(message.arbitration_id, message.data):
@@ -69,4 +80,5 @@ async def main(config: dict, port: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(tomllib.loads(Path(sys.argv[1]).read_text()), int(sys.argv[2])))
+    path = Path(sys.argv[1])
+    asyncio.run(main(tomllib.loads(path.read_text()), path.parent))

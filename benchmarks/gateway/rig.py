@@ -1,4 +1,4 @@
-"""Starts either daemon in a plain install, and sends it `can_frame` structs over loopback UDP."""
+"""Starts either daemon in a plain install, with a broker, and sends it frames in real time."""
 
 import os
 import socket
@@ -7,19 +7,22 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.gateway.links import other_links
 from benchmarks.gateway.plain_model import MESSAGES, REFERENCE_NM
 from benchmarks.gateway.plain_network import write_network
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.frame import Frame
+from tests.support.daemon import SerialAdapter
 from tests.support.engines import write_config
 from tests.support.mosquitto import Mosquitto, Subscriber
 from tests.support.requirements import ROOT, eventually, free_port
 
 MODEL = ROOT / "models/demo_engine.onnx"
+ENGINE = {"reference_torque_nm": REFERENCE_NM, "displacement_l": 12.9}
 SHARED = Path(os.environ.get("SHARED_RECORDINGS", ROOT.parent / "shared"))
 SIDES = {"sootsense": "benchmarks.gateway.our_daemon", "baseline": "benchmarks.gateway.plain_daemon"}
 UDP_SEGMENT = 103
@@ -29,21 +32,8 @@ KERNEL_FILTERS = {"sootsense": Decoder().wants, "baseline": lambda can_id: can_i
 def plain_install(folder: Path) -> Path:
     """The Python of a new environment with no extras."""
     subprocess.run(["uv", "venv", "-q", folder], check=True)
-    subprocess.run(
-        [
-            "uv",
-            "pip",
-            "install",
-            "-q",
-            "--compile-bytecode",
-            "-p",
-            folder,
-            "--reinstall-package",
-            "sootsense",
-            ROOT,
-        ],
-        check=True,
-    )
+    install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder]
+    subprocess.run([*install, "--reinstall-package", "sootsense", ROOT], check=True)
     return folder / "bin/python"
 
 
@@ -51,13 +41,53 @@ def packed(frame: Frame) -> bytes:
     return struct.pack("=IB3x8s", frame[2], len(frame[3]), frame[3])
 
 
+def cpu_s(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def peak_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+class UdpWire:
+    """Stands in for SocketCAN: `can_frame` structs over loopback UDP."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.port = free_port()
+        self.settings = {"channel": self.port}
+        self._socket = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+        self._socket.setsockopt(socket.SOL_UDP, UDP_SEGMENT, 16)  # the kernel cuts each send into can_frames
+
+    def send(self, frame: Frame) -> None:
+        self.send_packed(packed(frame))
+
+    def send_packed(self, frames: bytes) -> None:
+        self._socket.sendto(frames, ("127.0.0.1", self.port))
+
+    def is_open(self) -> bool:
+        return self.dropped() is not None
+
+    def dropped(self) -> str | None:
+        rows = (line.split() for line in Path("/proc/net/udp").read_text().splitlines())
+        return next((row[-1] for row in rows if row[1] == f"0100007F:{self.port:04X}"), None)
+
+
+class SerialWire(SerialAdapter):
+    def __init__(self, stack: ExitStack, folder: Path) -> None:
+        super().__init__(folder)
+        stack.callback(self.unplug)
+
+    def is_open(self) -> bool:
+        return b"O\r" in self.read()
+
+
 @dataclass
 class Running:
     process: subprocess.Popen
     started_s: float
     plc: Subscriber
-    link: socket.socket
-    port: int
+    wire: UdpWire | SerialWire
     output: Path
 
     def play(self, frames: Iterable[Frame]) -> list[float]:
@@ -67,56 +97,48 @@ class Running:
             if (wait_s := start_s + frame[0] - time.monotonic()) > 0:
                 time.sleep(wait_s)
             sent_s.append(time.time())
-            self.send(packed(frame))
+            self.wire.send(frame)
         return sent_s
-
-    def send(self, data: bytes) -> None:
-        self.link.sendto(data, ("127.0.0.1", self.port))
-
-    def cpu_s(self) -> float:
-        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
-
-    def socket_line(self) -> list[str] | None:
-        rows = (line.split() for line in Path("/proc/net/udp").read_text().splitlines())
-        return next((row for row in rows if row[1] == f"0100007F:{self.port:04X}"), None)
-
-
-def peak_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 @contextmanager
 def running(
-    side: str, python: Path, telemetry_hz: float = 1, limit_g: float = 60, wait: bool = True
+    side: str,
+    python: Path,
+    *,
+    telemetry_hz: float = 1,
+    limit_g: float = 60,
+    soot_g: float = 0,
+    serial: bool = False,
+    links: bool = False,
+    wait: bool = True,
 ) -> Iterator[Running]:
-    with (
-        tempfile.TemporaryDirectory() as name,
-        Mosquitto(Path(name), "allow_anonymous true\nset_tcp_nodelay true") as broker,
-    ):
-        folder, port = Path(name), free_port()
+    """With `links`, it also polls a Modbus device, and a PLC, a browser and Prometheus poll it."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        broker = stack.enter_context(Mosquitto(folder, "allow_anonymous true\nset_tcp_nodelay true"))
+        wire, http_port = SerialWire(stack, folder) if serial else UdpWire(stack), free_port()
         config = write_config(
             folder,
-            engine={"reference_torque_nm": REFERENCE_NM, "displacement_l": 12.9},
+            engine=ENGINE,
+            can=wire.settings,
             model={"path": MODEL if side == "sootsense" else write_network(folder)},
             filter={"limit_g": limit_g, "caution_sigmas": 0},
-            mqtt={"port": broker.port, "telemetry_hz": telemetry_hz, "commands": True},
-            metrics={"port": free_port()},
+            mqtt={"port": broker.port, "telemetry_hz": telemetry_hz, "commands": True, "history": links},
+            metrics={"port": http_port},
+            modbus=stack.enter_context(other_links(http_port)) if links else None,
         )
         if side == "sootsense":
-            set_load = [python, "-m", "sootsense", "set-load", "0", "-c", config]
+            set_load = [python, "-m", "sootsense", "set-load", str(soot_g), "-c", config]
             subprocess.run(set_load, check=True, capture_output=True)
         plc, output = broker.subscribe(), folder / "output"
-        with output.open("w") as out, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link:
-            link.setsockopt(socket.SOL_UDP, UDP_SEGMENT, 16)  # the kernel cuts each send into can_frames
-            command, started_s = [python, "-u", "-m", SIDES[side], config, str(port)], time.monotonic()
-            process = subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=subprocess.DEVNULL)
-            try:
-                daemon = Running(process, started_s, plc, link, port, output)
-                if wait:
-                    eventually(daemon.socket_line)
-                    time.sleep(1)
-                yield daemon
-            finally:
-                process.kill()
-                process.wait()
+        out, log = stack.enter_context(output.open("w")), stack.enter_context((folder / "log").open("w"))
+        command, started_s = [python, "-u", "-m", SIDES[side], config], time.monotonic()
+        process = stack.enter_context(subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=log))
+        stack.callback(process.kill)
+        if wait:
+            eventually(lambda: wire.is_open() or process.poll() is not None)
+            time.sleep(1)
+        yield Running(process, started_s, plc, wire, output)
+        text = (folder / "log").read_text()
+        assert process.poll() is None and "Traceback" not in text, text
