@@ -1,4 +1,4 @@
-# Runs in the guest of boot.py. It follows docs/deployment.md and docs/fleet.md, all on the guest's loopback.
+# Runs in the guest of boot.py. It follows docs/deployment.md, all on the guest's loopback.
 set -eu
 trap 'journalctl --no-pager -n 40 -u "sootsense*"' EXIT
 cd /source

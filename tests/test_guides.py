@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pandas as pd
 import pytest
 
 from tests.support.guides import GUIDES, Reader
@@ -38,24 +39,12 @@ def test_the_test_cell_guide_ends_with_a_model_that_gives_the_true_soot(reader, 
     said = reader.follow("test-cell.md")
     assert float(re.search(r"Offset +([\d.]+)", said["record"])[1]) == pytest.approx(30, abs=0.5)
     assert reader.heard.wait_for("regeneration", calibrated=True)["soot_g"] == 0
+    assert "torque_nm" in said["explore"] and "mass" in said["evaluate"]
 
     # A duty that neither the training nor the weighing saw.
-    engine = ("--smokiness", 12, "--bare", "--eec1-hz", 20)
-    true = cli(
-        "simulate",
-        *engine,
-        "--cycle",
-        "random",
-        "--seed",
-        9,
-        "--duration-s",
-        600,
-        "--out",
-        "next.log",
-        "--json",
-    )
-    replayed = cli("replay", "next.log", "-c", "sootsense.toml", "--initial-soot-g", 0, "--json")
-    assert replayed["soot_g"] == pytest.approx(true["soot_g"], rel=0.1)
+    true_g = pd.read_csv("truth2.csv")["true_load_g"].iloc[-1]
+    replayed = cli("replay", "run2.log", "-c", "sootsense.toml", "--initial-soot-g", 0, "--json")
+    assert replayed["soot_g"] == pytest.approx(true_g, rel=0.1)
 
 
 def test_the_fleet_guide_shows_the_regeneration_and_calibrates_against_the_ecu(reader):

@@ -5,7 +5,7 @@
     model.save("soot.onnx")
     sootsense.replay("drive.log", "sootsense.toml", initial_soot_g=0).trace
 
-docs/python.md describes these names. Each is loaded on first use, so the import itself costs nothing.
+docs/models.md describes these names. Each is loaded on first use, so the import itself costs nothing.
 To read the code, start at `sootsense.sensor`.
 """
 

@@ -79,7 +79,7 @@ def follow(cli, tmp_path, monkeypatch):
 
     def follow(example, **replacements):
         monkeypatch.chdir(shutil.copytree(ROOT / "examples" / example, tmp_path / example))
-        manual = (ROOT / "docs/virtual-sensors.md").read_text("utf-8")
+        manual = (ROOT / "docs/models.md").read_text("utf-8")
         block = re.search(rf"```sh\ncd examples/{example}\n(.*?)```", manual, re.DOTALL)[1].replace(
             "\\\n", ""
         )

@@ -1,1 +1,1 @@
-"""What `import sootsense` offers, and what the command line calls. See docs/python.md."""
+"""What `import sootsense` offers, and what the command line calls. See docs/models.md."""
