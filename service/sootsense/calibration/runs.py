@@ -127,7 +127,7 @@ class Recorder:
             block.pressure.add(now)
         if now.credit is Credit.REVOKED:
             for each in run.blocks[self._settled :]:
-                each.heating, each.passive, each.oxygen = each.heating._replace(doubted=True), 0.0, 0.0
+                each.heating, each.passive, each.oxygen = replace(each.heating, doubted=True), 0.0, 0.0
         if now.credit in (Credit.REVOKED, Credit.SETTLED):
             self._settled = len(run.blocks) - (not now.heating.on and not block.regenerating)
 

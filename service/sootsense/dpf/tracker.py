@@ -42,7 +42,7 @@ class FilterTracker:
         self._state = state = first_start() if saved is None else restore(saved, tuning)
         self._journal = Journal(set(state.faults), dict(state.fault_timers_s))
         self._journal.enter_mode(settings.mode)
-        self._now = Conditions(0.0, Engine.SILENT, {})
+        self._now = Conditions(0.0, Engine.SILENT, False, {})
         if state.configured_biodiesel_pct != settings.biodiesel_pct:
             state.biodiesel_pct = state.configured_biodiesel_pct = settings.biodiesel_pct
         self._assemble(tuning)
@@ -78,7 +78,7 @@ class FilterTracker:
         self._diagnostics.service()
         self._supervisor.service(clears_ash)
         self._journal.service()
-        self._now = Conditions(0.0, self._now.engine, self._now.signals)
+        self._now = Conditions(0.0, self._now.engine, self._now.running, self._now.signals)
         return self._decide(afresh=True)
 
     def forget_load(self) -> list[Event]:

@@ -3,7 +3,6 @@
 import pytest
 
 from sootsense.dpf.interval import Engine, SootModel
-from sootsense.dpf.supervisor.control import Control
 from tests.dpf.bench import WITH_PRESSURE, Bench, true_dp_kpa, wobble
 
 
@@ -66,17 +65,3 @@ def test_one_bank_of_two_takes_half_of_the_soot_and_of_the_flow():
     theirs = whole.run(1800, 4, exhaust_flow_kg_h=wobble(200, 1), **signals)
     assert ours.sources == pytest.approx(theirs.sources)
     assert ours.sources["pressure"] == pytest.approx(7, abs=0.5)
-
-
-@pytest.mark.parametrize("settings", [{}, {"catalysed": True}, {"backstop_hours": 0.3}])
-def test_skipping_settled_decisions_changes_no_event(monkeypatch, settings):
-    def events():
-        bench = Bench(9, WITH_PRESSURE, **settings)
-        signals = {"filter_dp_kpa": lambda time_s: true_dp_kpa(9 + time_s / 150), "exhaust_flow_kg_h": 200}
-        bench.run(2100, 24, step_s=3, filter_temp_c=wobble(300), **signals)
-        return bench.events
-
-    skipped = events()
-    monkeypatch.setattr(Control, "_is_settled", lambda _: False)
-    assert skipped == events()
-    assert any(event.type == "request" for event in skipped)

@@ -1,16 +1,15 @@
 """What the diagnostics pass on: an interval with only what can be believed."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Final
 
 from sootsense.dpf.diagnostics.gaps import Soot
-from sootsense.dpf.diagnostics.regeneration import Stage
+from sootsense.dpf.diagnostics.regeneration import NO_STAGE, Stage
 from sootsense.dpf.interval import Engine
 from sootsense.dpf.physics.burn import Heating
 
-RUNNING: Final = Engine.RUNNING
 NO_SOOT: Final = Soot()
 NO_HEATING: Final = Heating()
 
@@ -24,10 +23,14 @@ class Credit(Enum):
     REVOKED = auto()
 
 
+SETTLED, OPEN, WITHHELD, REVOKED = Credit  # looking a member up on its class is slow
+
+
 @dataclass(slots=True)
 class Conditions:
     duration_s: float
     engine: Engine
+    running: bool
     signals: Mapping[str, float]  # as they came, for those that have no check
     modelled: Container[str] = ()  # those of them that a virtual sensor gave
     soot: Soot = NO_SOOT  # at the blend at which the gain holds
@@ -43,14 +46,10 @@ class Conditions:
     ecu_pct: float | None = None
     ecu_g: float | None = None
     heating: Heating = NO_HEATING
-    stage: Stage = Stage.NONE
+    stage: Stage = NO_STAGE
     sign: str | None = None  # of the regeneration: "status" or "temperature"
     regenerated_s: float = 0.0
-    credit: Credit = Credit.OPEN
-    running: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.running = self.engine is RUNNING
+    credit: Credit = OPEN
 
     @property
     def regenerating(self) -> bool:

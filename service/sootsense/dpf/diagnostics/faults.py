@@ -153,6 +153,10 @@ class Journal:
     def distrusts(self, stem: str) -> bool:
         return not self.faults.isdisjoint(DISTRUSTING[stem])
 
+    def is_clear(self, names: frozenset[str]) -> bool:
+        """Whether none of these is set, or on its way to being set."""
+        return names.isdisjoint(self.faults) and names.isdisjoint(self.timers_s)
+
     def active(self) -> tuple[str, ...]:
         return tuple(name for name in FAULTS if name in self.faults) if self.faults else ()
 

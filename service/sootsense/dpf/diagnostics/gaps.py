@@ -4,7 +4,7 @@ A silence is bridged on suspicion, and settled by how it ends. Soot here is befo
 """
 
 from dataclasses import dataclass, field
-from math import expm1, inf
+from math import exp, inf
 from typing import Final, NamedTuple
 
 from sootsense.dpf.diagnostics.faults import Journal
@@ -31,7 +31,8 @@ class Counter(NamedTuple):
 COUNTERS: Final = {"engine_hours": Counter(3600.0, 180.0), "since_regen_s": Counter(1.0, 10.0)}
 
 
-class Soot(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Soot:
     """What an interval adds, and what a silence that is still open may add."""
 
     seen_g: float = 0.0
@@ -48,7 +49,7 @@ class FadingRate:
     seconds: Amount = 0.0
 
     def add(self, amount: float, duration_s: float, memory_s: float) -> None:
-        keep = 1 + expm1(-duration_s / memory_s)
+        keep = exp(-duration_s / memory_s)
         self.amount = self.amount * keep + amount
         self.seconds = self.seconds * keep + duration_s
 
@@ -108,7 +109,7 @@ class Gaps:
         `shown_s` is running that only the exhaust showed. `blind_g_s` serves until a rate is seen.
         """
         unseen_s, doubtful_s, seen_s = 0.0, 0.0, interval.duration_s - unobserved_s
-        if seen_s > 0 and (seen_g > 0 or interval.engine is RUNNING):
+        if seen_s > 0.0 and (seen_g > 0.0 or interval.engine is RUNNING):
             self.recent.add(seen_g, seen_s, RECENT_S)
             self.usual.add(seen_g, seen_s, USUAL_S)
         if interval.engine is SILENT:
@@ -178,7 +179,7 @@ class Gaps:
         if running:
             self.owed_s += unobserved_s * settings.bridge_factor
             self.counted_s += interval.duration_s
-            if unobserved_s > interval.duration_s / 2:
+            if unobserved_s > interval.duration_s * 0.5:
                 journal.watch("model_blind", True, interval.duration_s)
             elif interval.duration_s and (journal.faults or journal.timers_s):
                 journal.watch("model_blind", False, interval.duration_s)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Final
 
-from sootsense.dpf.diagnostics.conditions import Conditions, Credit
-from sootsense.dpf.diagnostics.faults import Journal
+from sootsense.dpf.diagnostics.conditions import OPEN, REVOKED, SETTLED, WITHHELD, Conditions, Credit
+from sootsense.dpf.diagnostics.faults import DISTRUSTING, Journal
 from sootsense.dpf.diagnostics.hot_spells import PATIENCE_S, UnaskedHeat
 from sootsense.dpf.diagnostics.regeneration import NO_STAGE, Stage
 from sootsense.dpf.diagnostics.screen import Screen
@@ -16,8 +16,8 @@ from sootsense.dpf.physics.substrate import Substrate
 from sootsense.dpf.tuning import COLD_MARGIN_K, Tuning
 
 HEAT_INPUTS: Final = (*THERMOMETERS, "flag")
+HEAT_FAULTS: Final = frozenset(name for stem in HEAT_INPUTS for name in DISTRUSTING[stem])
 UNGUARDED_S: Final = 15.0  # of a request or a flag with no thermometer, before the alarm
-SETTLED, OPEN, WITHHELD, REVOKED = Credit
 
 
 class HeatWatch:
@@ -82,7 +82,8 @@ class HeatWatch:
     def _credit(self, now: Conditions, temp_c: float | None, endless: bool) -> Credit:
         state, detector, journal = self._state, self._state.regeneration, self._journal
         before = state.distrusted
-        state.distrusted = sum(map(journal.distrusts, HEAT_INPUTS)) if journal.faults else 0
+        is_sound = journal.faults.isdisjoint(HEAT_FAULTS)
+        state.distrusted = 0 if is_sound else sum(map(journal.distrusts, HEAT_INPUTS))
         if endless or state.distrusted > before:
             state.unasked = None
             return REVOKED

@@ -39,6 +39,7 @@ class Diagnostics:
         likely_l = Substrate.of(settings).volume_l / FILTER_L_PER_ENGINE_L
         self._displacement_l = tuning.wiring.displacement_l or likely_l
         self._blend_pct, self._soot_factor = -1.0, 1.0
+        self._blind_g_s = tuning.blind_g_s / tuning.gain
 
     def step(self, interval: Interval, biodiesel_pct: float = 0.0, requested: bool = False) -> Conditions:
         if interval.engine is SILENT and self._only_the_ecu_speaks(interval):
@@ -46,7 +47,9 @@ class Diagnostics:
         measured = signals = interval.signals
         if interval.modelled:
             measured = {name: value for name, value in signals.items() if name not in interval.modelled}
-        now = Conditions(interval.duration_s, interval.engine, signals, interval.modelled)
+        now = Conditions(
+            interval.duration_s, interval.engine, interval.engine is RUNNING, signals, interval.modelled
+        )
         self._limits.watch(signals, now.duration_s)
         shown_s = 0.0
         if now.running:
@@ -152,7 +155,7 @@ class Diagnostics:
 
     def _gather_soot(self, interval: Interval, now: Conditions, shown_s: float, biodiesel_pct: float) -> Soot:
         tuning, journal = self._tuning, self._journal
-        blind_g_s, duration_s = tuning.blind_g_s / tuning.gain, interval.duration_s
+        blind_g_s, duration_s = self._blind_g_s, interval.duration_s
         soot_g, unobserved_s = interval.soot_g, interval.unobserved_s
         if now.running:
             if tuning.model is None:
@@ -161,18 +164,16 @@ class Diagnostics:
                 soot_g, unobserved_s = 0.0, duration_s
             else:
                 blend_pct = interval.signals.get("biodiesel_pct", biodiesel_pct)
-                blend_pct = blend_pct if 0 <= blend_pct <= 100 else biodiesel_pct
+                blend_pct = blend_pct if 0.0 <= blend_pct <= 100.0 else biodiesel_pct
                 if blend_pct != self._blend_pct:
-                    self._blend_pct, self._soot_factor = (
-                        blend_pct,
-                        tuning.fuel_factor(blend_pct) * self._share,
-                    )
+                    self._blend_pct = blend_pct
+                    self._soot_factor = tuning.fuel_factor(blend_pct) * self._share
                 soot_g *= self._soot_factor
-        now.extrapolated, now.unobserved = interval.extrapolated, unobserved_s > 0
+        now.extrapolated, now.unobserved = interval.extrapolated, unobserved_s > 0.0
         soot = self.state.gaps.step(
             interval, soot_g, unobserved_s, shown_s, blind_g_s, self._settings, journal
         )
-        if tuning.model and "soot" not in interval.suspects:
-            return soot
-        # A constant rate is a guess throughout, and so is the model's soot of a faulty engine.
-        return Soot(0.0, soot.seen_g + soot.guessed_g, *soot[2:])
+        if tuning.model is None or "soot" in interval.suspects:
+            # A constant rate is a guess throughout, and so is the model's soot of a faulty engine.
+            soot.seen_g, soot.guessed_g = 0.0, soot.seen_g + soot.guessed_g
+        return soot

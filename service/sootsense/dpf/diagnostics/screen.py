@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 
 from sootsense.dpf.diagnostics.effort import Effort
 from sootsense.dpf.diagnostics.faults import Journal
-from sootsense.dpf.diagnostics.signals import INPUTS, InputMonitor
+from sootsense.dpf.diagnostics.signals import FAULTS_OF, INPUTS, InputMonitor
 from sootsense.dpf.diagnostics.state import DiagnosticsState
 from sootsense.dpf.tuning import Tuning
 
@@ -16,6 +16,7 @@ class Screen:
         self._other_named = named.difference(*(each.signals for each in INPUTS.values()))
         self._controls = tuning.settings.mode == "control"
         self._flag_needs_proof = tuning.settings.trust_regen_flag is False
+        self._awaited = self._named | ({"temperature"} if self._flag_needs_proof else set())
         for stem, each in INPUTS.items():
             taken_off = stem not in self._named and not set(state.named).isdisjoint(each.signals)
             if taken_off or stem not in state.monitors:
@@ -41,7 +42,8 @@ class Screen:
                         values[stem] = value
                     break
             else:
-                if monitor.heard or journal.faults or self.expects(stem):
+                has_faults = journal.faults and not journal.is_clear(FAULTS_OF[stem])
+                if monitor.heard or has_faults or stem in self._awaited:
                     monitor.miss(spec, self.expects(stem), duration_s, journal)
         if only is None and (self._other_named or journal.faults):
             journal.watch("signal_lost", not self._other_named <= measured.keys(), duration_s)

@@ -5,7 +5,7 @@ from math import exp, inf
 from typing import Final
 
 from sootsense.dpf.diagnostics.effort import Effort
-from sootsense.dpf.diagnostics.faults import Journal
+from sootsense.dpf.diagnostics.faults import FAULTS, Journal
 from sootsense.dpf.tuning import Amount, Share
 
 STUCK_S: Final = 540.0  # of running
@@ -35,13 +35,13 @@ LOAD_SIGNALS: Final = ("torque_pct", "indicated_torque_nm", "torque_nm", "fuel_r
 INPUTS: Final = {
     each.stem: each
     for each in (
-        Input("temperature", ("filter_temp_c",), -60, 1100, 100, -inf, expected=True),
-        Input("outlet_temperature", ("filter_outlet_temp_c",), -60, 1100, 100, -inf, expected=True),
-        Input("pressure", ("filter_dp_kpa",), -5, 150, 30, 0.5, expected=True),  # sound trucks idle near zero
-        Input("flow", ("exhaust_flow_kg_h",), 0, 1e6, moves_from=0),
-        Input("flag", ("regen_active",), 0, 1, 0.5),
-        Input("ecu", ("ecu_soot_pct", "ecu_soot_g"), -5, 1e9, 40),
-        Input("speed", ("speed_rpm",), -100, 10_000),
+        Input("temperature", ("filter_temp_c",), -60.0, 1100.0, 100.0, -inf, expected=True),
+        Input("outlet_temperature", ("filter_outlet_temp_c",), -60.0, 1100.0, 100.0, -inf, expected=True),
+        Input("pressure", ("filter_dp_kpa",), -5.0, 150.0, 30.0, 0.5, expected=True),  # trucks idle near zero
+        Input("flow", ("exhaust_flow_kg_h",), 0.0, 1e6, moves_from=0.0),
+        Input("flag", ("regen_active",), 0.0, 1.0, 0.5),
+        Input("ecu", ("ecu_soot_pct", "ecu_soot_g"), -5.0, 1e9, 40.0),
+        Input("speed", ("speed_rpm",), -100.0, 10_000.0, moves_from=-inf),
         Input("load", LOAD_SIGNALS, -1e6, 1e6, moves_from=-inf),
     )
 }
@@ -61,15 +61,18 @@ class StuckDetector:
     turns: Share = 0.0  # of readings at steady work, at which it changed direction
     steady_readings: int = 0
 
-    def step(self, value: float, work: Effort, duration_s: float) -> None:
-        last, turned = self.value, False
+    def step(self, value: float, work: Effort, duration_s: float) -> float:
+        """Returns how far the reading moved."""
+        last = self.value
         if value != last:
-            rising = last is not None and value > last
-            turned, self.rising, self.value = rising != self.rising, rising, value
+            change = 0.0 if last is None else value - last
+            rising = change > 0.0
+            turned, self.rising, self.value = rising is not self.rising, rising, value
             self.still_s, self.belied = 0.0, False
             self.least_effort = self.most_effort = work.now
             self.changes += 1
         else:
+            change, turned = 0.0, False
             self.still_s += duration_s
             if self.still_s >= JUST_MOVED_S:
                 if self.still_s > CATCH_UP_S:
@@ -77,21 +80,23 @@ class StuckDetector:
                         self.least_effort = work.lagged
                     if work.lagged > self.most_effort:
                         self.most_effort = work.lagged
-                return
+                return change
         if work.steady:
-            self.steady_readings += self.steady_readings < NOISE_READINGS
+            if self.steady_readings < NOISE_READINGS:
+                self.steady_readings += 1
             self.turns += (turned - self.turns) / self.steady_readings
         else:
             self.steady_readings = 0
+        return abs(change)
 
-    def should_have_moved(self, spec: Input, value: float) -> bool:
+    def should_have_moved(self, spec: Input) -> bool:
         lost_its_noise = self.turns > NOISY and self.steady_readings > LIVELY_CHANGES
         missed_a_change = self.belied or self.most_effort - self.least_effort >= STUCK_EFFORT
         if spec.stem == "speed":
             return lost_its_noise
         if spec.stem == "load":  # a dynamometer can hold a torque through any change of speed
             return lost_its_noise or (missed_a_change and self.changes > LIVELY_CHANGES)
-        return (lost_its_noise or missed_a_change) and value >= spec.moves_from
+        return lost_its_noise or missed_a_change
 
 
 @dataclass(slots=True)
@@ -105,15 +110,22 @@ class InputMonitor:
     ) -> bool:
         """For a running engine. Returns whether the value can be believed."""
         detector, self.heard = self.detector, True
-        if detector.value is not None and abs(value - detector.value) > spec.jump:
+        if detector.step(value, work, duration_s) > spec.jump:
             self.jumps += 1
+        in_range = spec.low <= value <= spec.high
+        implausible = blamed or not in_range
         if self.jumps:
             self.jumps = self.jumps * exp(-duration_s / JUMP_MEMORY_S) if self.jumps > 0.1 else 0.0
-        detector.step(value, work, duration_s)
-        in_range = spec.low <= value <= spec.high
-        implausible = blamed or not in_range or self.jumps > ERRATIC_JUMPS
-        stuck = detector.still_s >= STUCK_S and in_range and detector.should_have_moved(spec, value)
-        if not (implausible or stuck or journal.faults or journal.timers_s):
+            implausible |= self.jumps > ERRATIC_JUMPS
+        stuck = (
+            detector.still_s >= STUCK_S
+            and spec.moves_from <= value
+            and in_range
+            and detector.should_have_moved(spec)
+        )
+        if not (implausible or stuck) and (
+            not (journal.faults or journal.timers_s) or journal.is_clear(FAULTS_OF[spec.stem])
+        ):
             return True
         lost_name, implausible_name, stuck_name = _FAULT_NAMES[spec.stem]
         journal.watch(lost_name, False, duration_s)
@@ -127,9 +139,11 @@ class InputMonitor:
         if expected or journal.faults:
             journal.watch(lost, expected, duration_s)
             if not expected or lost in journal.faults:
-                for name in sorted(journal.faults):
-                    if name.startswith(f"{spec.stem}_") and name not in (lost, "ecu_silent"):
-                        journal.set_fault(name, False)
+                for name in sorted(journal.faults & FAULTS_OF[spec.stem] - {lost, "ecu_silent"}):
+                    journal.set_fault(name, False)
 
 
+FAULTS_OF: Final = {
+    stem: frozenset(name for name in FAULTS if name.startswith(f"{stem}_")) for stem in INPUTS
+}
 _FAULT_NAMES: Final = {stem: (f"{stem}_lost", f"{stem}_implausible", f"{stem}_stuck") for stem in INPUTS}

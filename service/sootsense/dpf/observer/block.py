@@ -71,9 +71,8 @@ class BlockBuilder:
         if now.duration_s and (now.running or now.heating.on):
             self.seconds += now.duration_s
             self.flow_measured = now.flow_measured
-            signals = (now.load, now.speed_rpm, now.flow_kg_h, now.dp_kpa)
-            temperatures = (now.heating.bed_c, now.inlet_c, now.outlet_c)
-            self.rows.append((now.duration_s, seen_g, *signals, *temperatures, *exposure))
+            signals = (now.duration_s, seen_g, now.load, now.speed_rpm, now.flow_kg_h, now.dp_kpa)
+            self.rows.append(signals + (now.heating.bed_c, now.inlet_c, now.outlet_c) + exposure)  # noqa: RUF005
 
     def build(self, last_duty: Array, cold: float) -> Block:
         share = self.extrapolated_g / self.seen_g if self.seen_g else 0.0

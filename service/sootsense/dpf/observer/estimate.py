@@ -45,10 +45,6 @@ class Estimate:
     active: float = 0.0  # this interval's exposures
     passive: float = 0.0
 
-    def __post_init__(self) -> None:
-        if least := self.knowledge.least_spread:
-            self.variance_g2 = max(self.variance_g2, (least * self.soot_g) ** 2)
-
     @property
     def sigma_g(self) -> float:
         return sqrt(self.variance_g2 + self.doubt_g**2)

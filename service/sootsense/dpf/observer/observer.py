@@ -3,7 +3,7 @@
 from math import exp
 from typing import Any, Final
 
-from sootsense.dpf.diagnostics.conditions import NO_SOOT, Conditions, Credit
+from sootsense.dpf.diagnostics.conditions import NO_SOOT, REVOKED, SETTLED, WITHHELD, Conditions, Credit
 from sootsense.dpf.diagnostics.faults import Journal
 from sootsense.dpf.diagnostics.regeneration import Stage
 from sootsense.dpf.observer import states as s
@@ -76,10 +76,12 @@ class Observer:
             self.flush()
             self._learner.read_zero(zero)
             self._project()
-        return self.estimate(projection.active, projection.passive)
+        return self._projection.estimate(
+            now.soot, self._withheld, self._fresh, projection.active, projection.passive
+        )
 
-    def estimate(self, active: float = 0.0, passive: float = 0.0) -> Estimate:
-        return self._projection.estimate(self._soot, self._withheld, self._fresh, active, passive)
+    def estimate(self) -> Estimate:
+        return self._projection.estimate(self._soot, self._withheld, self._fresh, 0.0, 0.0)
 
     def flush(self) -> None:
         """End the open block: predict, and correct by each measurement that it holds."""
@@ -175,16 +177,16 @@ class Observer:
 
     def _settle_credit(self, credit: Credit) -> None:
         account = self.state.account
-        if credit is Credit.SETTLED:
+        if credit is SETTLED:
             account.on_trust_g = 0.0
-        elif credit is Credit.REVOKED and (burned_g := account.on_trust_g):
+        elif credit is REVOKED and (burned_g := account.on_trust_g):
             self.flush()
             self._learner.add(burned_g, GUESS_SIGMA * burned_g / 2)
             account.open_loop_g += burned_g
             account.guessed_g += burned_g
             account.on_trust_g, account.ledger.start_g, self._burned = 0.0, None, False
             self._project()
-        self._withheld = credit is Credit.WITHHELD
+        self._withheld = credit is WITHHELD
 
     def _end_regeneration(self) -> None:
         self.flush()

@@ -74,7 +74,7 @@ class Projection:
         """`soot` is the last interval's, for the silence that may be open."""
         state, account, knowledge, old = self._state, self._state.account, self.knowledge, self._old
         new_g, open_g = self._added_g * self._new, soot.open_g * knowledge.gain
-        covariance_g = old * self._covariance_g + new_g * knowledge.gain_sigma**2
+        covariance_g = old * self._covariance_g + new_g * knowledge.gain_sigma * knowledge.gain_sigma
         variance_g2 = self._variance_g2 * old * old + new_g * (old * self._covariance_g + covariance_g)
         doubt_g = account.doubt_g
         if open_g or self._guessed_g or soot.open_doubt_g:
@@ -84,10 +84,12 @@ class Projection:
             sources["pressure"] = state.pressure.soot_g
         if state.ecu.soot_g is not None and state.ecu.age_s < ecu.FRESH_S:
             sources["ecu"] = state.ecu.soot_g
+        soot_g = self._start_g * old + new_g + open_g + (account.on_trust_g if withheld else 0.0)
+        least_g = knowledge.least_spread * soot_g
         return Estimate(
             state.known,
-            self._start_g * old + new_g + open_g + account.on_trust_g * withheld,
-            variance_g2 if variance_g2 > 0 else 0.0,
+            soot_g,
+            variance_g2 if variance_g2 > least_g * least_g else least_g * least_g,
             covariance_g,
             doubt_g,
             account.guessed_g * old + self._guessed_g + open_g,

@@ -16,7 +16,8 @@ NO2_REFERENCE_C: Final = 350.0
 NO2_PEAK_C: Final = 400.0  # any hotter, and the catalyst makes less NO2
 
 
-class Heating(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Heating:
     """What is believed of the filter's heat while gas flows through it."""
 
     bed_c: float | None = None

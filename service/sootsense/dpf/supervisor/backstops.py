@@ -41,7 +41,7 @@ class Backstops:
         """Once tripped it stays so, or it would come and go with the flow."""
         if dp_kpa >= tuning.settings.backstop_dp_kpa:
             self.high_pressure_s += duration_s
-        elif 0 < self.high_pressure_s < HIGH_PRESSURE_S:
+        elif 0.0 < self.high_pressure_s < HIGH_PRESSURE_S:
             self.high_pressure_s = max(self.high_pressure_s - duration_s / 10, 0.0)
 
     @property
@@ -59,9 +59,12 @@ class Backstops:
                 return words.format(most)
         return None
 
-    def limits(self, tuning: Tuning, calibrated: bool) -> tuple[float, ...]:
-        """The hours, fuel and distance at which each trips."""
-        return tuple(most or inf for _, most, _ in self._counts(tuning, calibrated))
+    def next_trips(self, tuning: Tuning, calibrated: bool) -> list[float]:
+        """The hours, fuel, distance and seconds of high pressure at which each trips, if it has yet to."""
+        trips = [
+            most if most and count < most else inf for count, most, _ in self._counts(tuning, calibrated)
+        ]
+        return [*trips, inf if self.pressure_is_high else HIGH_PRESSURE_S]
 
     def hours_left(self, tuning: Tuning, calibrated: bool) -> float:
         """Until the first count trips, at the rates so far."""
@@ -91,7 +94,7 @@ class Ash:
     ) -> None:
         self.hours += duration_s / 3600
         self.ecu_pct = signals.get("ecu_ash_pct", self.ecu_pct)
-        if (is_due := self.pct(tuning) >= 100) or journal.faults:
+        if (is_due := self.pct(tuning) >= 100.0) or journal.faults:
             journal.watch("ash_service", is_due)
 
     def pct(self, tuning: Tuning) -> float:

@@ -69,7 +69,7 @@ class Supervisor(ABC):
             state.backstops.count_unseen(now.soot.unseen_s)
         if now.running:
             self._count_running(now)
-        if not self._is_settled():
+        if not self._carries_on(now):
             self.decide(now, now.duration_s)
 
     def decide(self, now: Conditions, duration_s: float = 0.0, afresh: bool = False) -> None:
@@ -148,9 +148,9 @@ class Supervisor(ABC):
     def _conclude(self, episode: Episode, left: float) -> tuple[str, float]:
         """The outcome, and the share of the load that is left. `left` is by the ECU, or else the burn law."""
 
-    def _is_settled(self) -> bool:
+    @abstractmethod
+    def _carries_on(self, now: Conditions) -> bool:
         """Whether the last decision is sure to stand, which saves making it again every second."""
-        return False
 
     def _awaits_witness(self, episode: Episode) -> bool:
         return False

@@ -1,13 +1,13 @@
 """Control mode: from the observer's load to a level, and a request to regenerate."""
 
-from dataclasses import dataclass
-from math import exp, hypot
+from math import exp, hypot, inf
 from typing import Final
 
 from sootsense.dpf.diagnostics.conditions import Conditions
-from sootsense.dpf.observer.estimate import WIDEST_LOG, Knowledge
+from sootsense.dpf.observer.estimate import WIDEST_LOG
 from sootsense.dpf.status import Level
 from sootsense.dpf.supervisor.base import Supervisor
+from sootsense.dpf.supervisor.calm import Calm
 from sootsense.dpf.supervisor.forecast import Outlook, Prospect
 from sootsense.dpf.supervisor.history import HALF, THOROUGH, Episode
 from sootsense.dpf.supervisor.levels import LADDER, RANK, ROUNDING
@@ -25,9 +25,6 @@ SURE_SIGMAS: Final = 2.8  # that the load is under the limit, for `ok`, or over 
 START_SIGMAS: Final = 2.3  # that it is under `service`, to begin a burn
 START_WINDOW: Final = 1.15  # but a burn may always begin this soon after it became due
 
-CALM_LEVERAGE: Final = 15.0  # no bound on the load moves more than this many times as far as the load
-CALM_MARGIN: Final = 0.002  # of the limit: how far a bound may move in a block while the load does not
-
 # Why a wanted regeneration is not requested.
 HELD_BACK: Final = (
     "requests are inhibited",
@@ -36,19 +33,6 @@ HELD_BACK: Final = (
     "the engine is running",
     "the request is resting",
 )
-
-
-@dataclass(slots=True)
-class Calm:
-    """No regeneration is wanted, and that holds within these bounds until the observer's next block."""
-
-    knowledge: Knowledge
-    doubt_g: float
-    low_g: float
-    high_g: float
-    hours: float
-    fuel_l: float
-    distance_km: float
 
 
 class Control(Supervisor):
@@ -120,13 +104,16 @@ class Control(Supervisor):
 
     def _decide(self, now: Conditions, duration_s: float) -> Level:
         state, settings = self.state, self.tuning.settings
-        ratio = self.estimate.soot_g / self.tuning.limit_g
+        ratio, reaches = self.estimate.soot_g / self.tuning.limit_g, self.ladder.reaches
+        phase, self.ladder.clearance = state.requester.phase, inf
         level, overloaded = self._level(ratio)
         backstop = self._backstop()
         self.words = None
         if backstop and level in (Level.OK, Level.ADVISED):
             level, self.words = Level.REQUIRED, backstop
-        elif level is Level.REQUIRED and ratio < settings.required_ratio - settings.hysteresis_ratio:
+        elif level is Level.REQUIRED and not reaches(
+            ratio, settings.required_ratio - settings.hysteresis_ratio
+        ):
             self.words = "the load may have reached the limit, given its uncertainty"
 
         requester, due = state.requester, LADDER[level].requests
@@ -134,7 +121,7 @@ class Control(Supervisor):
             unsafe=overloaded or level in (Level.UNKNOWN, Level.SERVICE),
             risky=due and self._may_be_overloaded(),
             due=due,
-            burned_down=ratio <= settings.done_ratio and not due and not self._has_more_to_burn(now),
+            burned_down=not due and reaches(settings.done_ratio, ratio) and not self._has_more_to_burn(now),
             able=now.running if settings.regenerates == "running" else self._is_parked(now),
             too_hot="over_temperature" in self.journal.faults,
             regenerating=now.regenerating or state.episode is not None,
@@ -150,35 +137,12 @@ class Control(Supervisor):
             holds = (requester.inhibited, facts.risky, not (facts.able or now.running), not facts.able, True)
             held = next(why for why, on in zip(HELD_BACK, holds, strict=True) if on)
             self.words = words if requester.request else f"{words}, but {held}"
-        is_calm = requester.phase is Phase.IDLE and not (requester.hold_off_s or state.episode)
-        self._calm = self._calm_bounds(ratio) if is_calm else None
+        is_steady = level is state.level and requester.phase is phase
+        self._calm = Calm.around(self, now, facts) if is_steady else None
         return level
 
-    def _calm_bounds(self, ratio: float) -> Calm:
-        estimate, tuning = self.estimate, self.tuning
-        cautious = estimate.bound_g(tuning.settings.caution_sigmas) / tuning.limit_g
-        clearance = self.ladder.clearance(cautious, self._utmost(ratio))
-        room_g = min(
-            (clearance - CALM_MARGIN) * tuning.limit_g, self._latest_g - estimate.sources.get("model", 0.0)
-        )
-        low_g, high_g = estimate.soot_g - room_g / CALM_LEVERAGE, estimate.soot_g + room_g / CALM_LEVERAGE
-        limits = self.state.backstops.limits(tuning, self.calibrated)
-        return Calm(estimate.knowledge, estimate.doubt_g, low_g, high_g, *limits)
-
-    def _is_settled(self) -> bool:
-        calm, estimate, backstops = self._calm, self.estimate, self.state.backstops
-        return (
-            calm is not None
-            and estimate.knowledge is calm.knowledge
-            and estimate.doubt_g == calm.doubt_g
-            and calm.low_g < estimate.soot_g < calm.high_g
-            and backstops.hours < calm.hours
-            and backstops.fuel_l < calm.fuel_l
-            and backstops.distance_km < calm.distance_km
-            and not (
-                backstops.high_pressure_s or self.state.episode or "back_pressure" in self.journal.faults
-            )
-        )
+    def _carries_on(self, now: Conditions) -> bool:
+        return self._calm is not None and self._calm.carries_on(self, now)
 
     @property
     def _latest_g(self) -> float:
@@ -205,13 +169,13 @@ class Control(Supervisor):
         level = self.ladder.level(ratio, cautious, min(state.level, Level.URGENT, key=RANK.__getitem__))
         if level is Level.OK and self._is_self_calibrating():
             held = settings.hysteresis_ratio * (state.level is not Level.OK)
-            if self._utmost(ratio) >= settings.required_ratio - held:
+            if self.ladder.reaches(self._utmost(ratio), settings.required_ratio - held):
                 level = Level.ADVISED
         overloaded = level is Level.SERVICE
         if overloaded and "pressure_high" not in self.journal.faults:
             in_doubt = self._is_self_calibrating() or (self.tuning.model and self.tuning.model.generic)
             sure_g = estimate.bound_g(-SURE_SIGMAS) if in_doubt and estimate.spread else estimate.soot_g
-            if sure_g - estimate.guessed_g >= service_g:
+            if self._reaches_g(sure_g - estimate.guessed_g, service_g):
                 state.latched_g = max(state.latched_g or 0.0, sure_g - estimate.guessed_g)
         if state.latched_g is not None:
             return Level.SERVICE, overloaded
@@ -227,15 +191,18 @@ class Control(Supervisor):
         if not self._is_self_calibrating():
             return False
         estimate, settings, limit_g = self.estimate, self.tuning.settings, self.tuning.limit_g
-        is_late = (
-            estimate.bound_g(settings.caution_sigmas) >= START_WINDOW * settings.required_ratio * limit_g
-        )
-        return is_late and estimate.bound_g(START_SIGMAS) >= settings.service_ratio * limit_g
+        late_g = START_WINDOW * settings.required_ratio * limit_g
+        is_late = self._reaches_g(estimate.bound_g(settings.caution_sigmas), late_g)
+        return is_late and self._reaches_g(estimate.bound_g(START_SIGMAS), settings.service_ratio * limit_g)
+
+    def _reaches_g(self, soot_g: float, edge_g: float) -> bool:
+        """A rule that compares a load in any other way is judged only once a block: see `Calm`."""
+        return self.ladder.reaches(soot_g / self.tuning.limit_g, edge_g / self.tuning.limit_g)
 
     def _backstop(self) -> str | None:
         state, tuning, journal = self.state, self.tuning, self.journal
         backstops, episode, settings = state.backstops, state.episode, tuning.settings
-        if self.calibrated and self.estimate.sources.get("model", 0.0) >= self._latest_g:
+        if self.calibrated and self._reaches_g(self.estimate.sources.get("model", 0.0), self._latest_g):
             return "the model alone puts the load well over the limit"
         if episode and episode.remaining <= min(settings.done_ratio, THOROUGH):
             return None

@@ -37,18 +37,20 @@ class Ladder:
             for level, rung in reversed(LADDER.items())
             if rung.setting
         ]
-        self._edges = [start - held for _, start, _ in self._rungs for held in (0.0, self._hysteresis)]
+        self.clearance = inf  # the closest call of `reaches` since this was last reset
+
+    def reaches(self, ratio: float, edge: float) -> bool:
+        """Every rule compares a load with a threshold here, so that it is known how soon one could flip."""
+        if abs(ratio - edge) < self.clearance:
+            self.clearance = abs(ratio - edge)
+        return ratio >= edge
 
     def level(self, ratio: float, cautious_ratio: float, previous: Level) -> Level:
         for level, start, cautious in self._rungs:
             held = self._hysteresis if RANK[previous] >= RANK[level] else 0.0
-            if (cautious_ratio if cautious else ratio) >= start - held:
+            if self.reaches(cautious_ratio if cautious else ratio, start - held):
                 return level
         return Level.OK
-
-    def clearance(self, *ratios: float) -> float:
-        """How far the nearest of these is from any point at which a level begins or ends."""
-        return min([abs(ratio - edge) for edge in self._edges for ratio in ratios])
 
     def headroom(self, ratio: float, cautious_ratio: float) -> float:
         """The ratio that is left to the nearest rung above."""

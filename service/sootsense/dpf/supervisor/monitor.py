@@ -34,6 +34,7 @@ class Monitor(Supervisor):
         super().__init__(state, estimate, tuning, journal)
         self._burner = Burner(state.episode.duration_s if state.episode else 0.0)
         self._full_g = tuning.ecu_full_g or tuning.settings.limit_g
+        self._decided_on: tuple[object, ...] = ()
 
     @property
     def soot_g(self) -> float | None:
@@ -76,7 +77,7 @@ class Monitor(Supervisor):
 
     def _listen(self, now: Conditions, running_s: float) -> None:
         ecu, full_g, journal = self.state.ecu, self._full_g, self.journal
-        pct, soot_g, need = (now.signals.get(name) for name in MONITORED)
+        pct, soot_g, need = map(now.signals.get, MONITORED)
         if now.running:
             pct, soot_g = now.ecu_pct, now.ecu_g
         gives_load = pct is not None or soot_g is not None
@@ -100,7 +101,7 @@ class Monitor(Supervisor):
                 ecu.ratio = ecu.soot_g / full_g if full_g else None
 
     def _decide(self, now: Conditions, duration_s: float) -> Level:
-        state, ecu = self.state, self.state.ecu
+        state, ecu, self._decided_on = self.state, self.state.ecu, self._grounds(now)
         levels = [Level.UNKNOWN if ecu.soot_g is None else Level.OK]
         if ecu.ratio is not None:
             levels.append(self.ladder.level(ecu.ratio, ecu.ratio, state.level))
@@ -116,6 +117,15 @@ class Monitor(Supervisor):
         if levels == [Level.OK]:
             self.words = "the ECU gives its load in grams; set limit_g to have levels"
         return level
+
+    def _carries_on(self, now: Conditions) -> bool:
+        return self._grounds(now) == self._decided_on
+
+    def _grounds(self, now: Conditions) -> tuple[object, ...]:
+        """All that a decision rests on."""
+        state, ecu, signals = self.state, self.state.ecu, now.signals
+        flags = now.regenerating, signals.get("regen_pending"), signals.get("regen_inhibited")
+        return state.level, state.history.shrinking, ecu.ratio, ecu.soot_g, ecu.need, flags
 
     def _conclude(self, episode: Episode, left: float) -> tuple[str, float]:
         """An ECU stops where its maker chose, so one that halved the load has finished."""

@@ -90,14 +90,23 @@ class Requester:
         return self.phase not in (Phase.IDLE, Phase.BLOCKED)
 
     def step(self, facts: Facts, duration_s: float, settings: FilterSettings, journal: Journal) -> None:
-        self.hold_off_s = max(self.hold_off_s - duration_s, 0.0)
-        if self.request and facts.able:
-            self._time_request(facts, duration_s, settings, journal)
+        self._pass_time(facts, duration_s, settings, journal)
         # Several moves can be due at once, as from blocked to requesting. No condition leads round a loop.
         while cause := next(
             (name for name in TRANSITIONS[self.phase] if CONDITIONS[name](self, facts, settings)), None
         ):
             self._move(cause, settings, journal)
+
+    def wait(self, facts: Facts, duration_s: float, settings: FilterSettings, journal: Journal) -> bool:
+        """In place of `step`, while the facts stay the same. False, with nothing done, if time is up."""
+        if self.hold_off_s or self.phase is REQUESTING:
+            if (
+                0 < self.hold_off_s <= duration_s
+                or self.requested_s + duration_s >= settings.longest_request_s
+            ):
+                return False
+            self._pass_time(facts, duration_s, settings, journal)
+        return True
 
     def start_afresh(self, journal: Journal) -> None:
         """A person has said what the load is, so nothing that was decided before holds."""
@@ -106,9 +115,10 @@ class Requester:
         self.phase, self.next_off_s = Phase.IDLE, SHORTEST_OFF_S
         self.requested_s = self.unanswered_s = self.hold_off_s = 0.0
 
-    def _time_request(
-        self, facts: Facts, duration_s: float, settings: FilterSettings, journal: Journal
-    ) -> None:
+    def _pass_time(self, facts: Facts, duration_s: float, settings: FilterSettings, journal: Journal) -> None:
+        self.hold_off_s = self.hold_off_s - duration_s if self.hold_off_s > duration_s else 0.0
+        if not (self.phase is REQUESTING and facts.able):
+            return
         self.requested_s += duration_s
         self.steady_s += duration_s
         before_s = self.unanswered_s
