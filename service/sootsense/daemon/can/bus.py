@@ -107,14 +107,14 @@ class Bus:
     def _deliver_and_ask(
         self, port: Port, deliver: Deliver, requests: Requests, frames: list[Frame], time_s: float
     ) -> bool:
-        prompt = deliver(frames, time_s)
+        urgent = deliver(frames, time_s)
         if frame := requests.step(frames, time_s, self._traffic.last_frame_s):
             self._traffic.sent += 1
             try:
                 port.send(*frame)
             except OSError as error:
                 self._health.note("requests_failing", f"{self._name}: {error}. Is it set to listen only?")
-        return prompt or requests.is_waiting(time_s)
+        return urgent or requests.is_waiting(time_s)
 
 
 class _Pump:
@@ -130,7 +130,7 @@ class _Pump:
         # Even a bus that saturates without warning must fit in the buffer between two drains.
         self._longest_s = self._wait_s = min(BATCH_S, port.capacity / SATURATED_FRAMES_S)
         self._crowded = min(port.capacity, MAX_DRAIN) // 2
-        self._prompt = False
+        port.is_urgent = False
         self._timer = self._loop.call_soon(self._tick)
 
     def stop(self) -> None:
@@ -147,13 +147,13 @@ class _Pump:
 
     def _drain(self) -> None:
         try:
-            prompt = self._deliver(*self._port.drain())
+            urgent = self._deliver(*self._port.drain())
         except Exception as error:  # the loop's own handler would only log it, and the daemon would hang
             self.stop()
             self.failure.set_result(error)
             return
-        if prompt and not self._prompt:
+        if urgent and not self._port.is_urgent:
             self._loop.add_reader(self._port.fileno(), self._drain)
-        elif self._prompt and not prompt:
+        elif self._port.is_urgent and not urgent:
             self._loop.remove_reader(self._port.fileno())
-        self._prompt = prompt
+        self._port.is_urgent = urgent

@@ -36,6 +36,7 @@ class Port(ABC):
     """Opening, draining and sending raise OSError."""
 
     capacity: int  # frames that it can hold between drains
+    is_urgent = True  # False lets it save wake-ups by taking frames in a few milliseconds late
 
     @abstractmethod
     def fileno(self) -> int:
