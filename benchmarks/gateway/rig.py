@@ -30,10 +30,10 @@ KERNEL_FILTERS = {"sootsense": Decoder().wants, "baseline": lambda can_id: can_i
 
 
 def plain_install(folder: Path) -> Path:
-    """The Python of a new environment with no extras."""
+    """The Python of a new environment with no extras, but for the baseline's MQTT client."""
     subprocess.run(["uv", "venv", "-q", folder], check=True)
     install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder]
-    subprocess.run([*install, "--reinstall-package", "sootsense", ROOT], check=True)
+    subprocess.run([*install, "--reinstall-package", "sootsense", ROOT, "aiomqtt"], check=True)
     return folder / "bin/python"
 
 

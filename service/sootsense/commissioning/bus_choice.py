@@ -98,7 +98,7 @@ class BusChoice:
     def links(self) -> "Links | None":
         if not (self.config and self.linked_signals):
             return None
-        from sootsense.commissioning.links import Links  # brings in pymodbus and aiomqtt
+        from sootsense.commissioning.links import Links  # brings in pymodbus and paho
 
         return Links(self.config)
 

@@ -10,13 +10,12 @@ from collections.abc import Coroutine, Mapping
 from datetime import UTC, datetime
 from typing import Any, Self
 
-import aiomqtt
-
 from sootsense.config import Config
 from sootsense.daemon.modbus.device import Device, connect_devices
 from sootsense.daemon.modbus.register_map import SOURCE, RegisterMap, status_words
 from sootsense.daemon.modbus.responder import Responder
 from sootsense.daemon.mqtt.broker import Broker
+from sootsense.daemon.mqtt.client import MqttError
 from sootsense.daemon.mqtt.inbound import SignalMessages, why_refused
 from sootsense.messages import Regeneration, topic
 from sootsense.modbus_settings import ServerSettings
@@ -108,16 +107,20 @@ class Links:
 
     async def _subscribe(self, broker: Broker) -> None:
         messages, link = SignalMessages(self, broker.settings), f"MQTT {broker.address}"
+
+        def receive(_: str, payload: bytes, retained: bool) -> None:
+            try:
+                messages.take(payload, retained)
+            except ValueError as error:
+                self._problems[link] = why_refused(error)
+
         while True:
             try:
-                async with broker.connect(None) as client:  # with no id, it cannot evict the daemon
+                # With no id, it cannot evict the daemon.
+                async with broker.connect(None, receive=receive) as client:
                     if not await client.listen_to(topic(self._config.engine.id, "signals")):
-                        raise aiomqtt.MqttError("the subscription was refused; check this user's access")
-                    async for message in client.messages:
-                        try:
-                            messages.take(message.payload, message.retain)
-                        except ValueError as error:
-                            self._problems[link] = why_refused(error)
-            except aiomqtt.MqttError as error:
+                        raise MqttError("the subscription was refused; check this user's access")
+                    await client.listen()
+            except MqttError as error:
                 self._problems[link] = str(error)
             await asyncio.sleep(RETRY_S)

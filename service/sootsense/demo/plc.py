@@ -5,11 +5,10 @@ import json
 from collections.abc import Callable
 from typing import Final
 
-import aiomqtt
-
 from sootsense.config import Config
 from sootsense.daemon.backoff import Backoff
 from sootsense.daemon.mqtt.broker import Broker
+from sootsense.daemon.mqtt.client import MqttError
 from sootsense.errors import InputError
 from sootsense.messages import topic
 from sootsense.simulation.plant import SENSED, Plant
@@ -39,7 +38,7 @@ class Plc:
                             backoff.reset()
                             told = False
                         await asyncio.sleep(PERIOD_S)
-            except aiomqtt.MqttError as error:
+            except MqttError as error:
                 if not told:
                     self._on_problem(f"cannot send the PLC's signals: {error}; retrying")
                 told = True

@@ -1,11 +1,11 @@
 import asyncio
 import signal
 
-import aiomqtt
 import pytest
 
 from sootsense.config import MqttSettings
-from sootsense.daemon.mqtt.broker import Broker
+from sootsense.daemon.mqtt.broker import Broker, Will
+from sootsense.daemon.mqtt.client import MqttError
 from sootsense.demo.broker import embedded_broker
 
 
@@ -21,11 +21,11 @@ async def test_a_stalled_broker_is_not_taken_for_an_old_one(broker):
     try:
         async with link.connect("rig") as client:  # on a loaded machine, it may wake in time
             assert client.is_version_5
-    except aiomqtt.MqttError as error:
+    except MqttError as error:
         assert "did not answer" in str(error)
 
 
-@pytest.mark.parametrize("will", [None, aiomqtt.Will("sootsense/rig/regeneration", "{}" * 50, 1, True)])
+@pytest.mark.parametrize("will", [None, Will("sootsense/rig/regeneration", "{}" * 50)])
 async def test_a_broker_without_version_5_is_joined_all_the_same(will):
     async with (
         embedded_broker() as port,

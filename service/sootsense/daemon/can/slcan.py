@@ -30,7 +30,8 @@ _DIGITS_OF_CODE: Final = {
 class SerialBus(slcanBus):
     def __init__(self, channel: str, sends: bool, listen_only: bool = False, **options: Any) -> None:
         self._sends, self._is_silent = sends, listen_only
-        super().__init__(channel, listen_only=listen_only, **{"timeout": 0.1} | options)
+        options.setdefault("timeout", 0.1)
+        super().__init__(channel, listen_only=listen_only, **options)
 
     def open(self) -> None:
         """CANable's firmware ignores `L`, and has `M1` for silent mode.

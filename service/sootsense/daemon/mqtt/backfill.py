@@ -5,11 +5,9 @@ import time
 from contextlib import suppress
 from typing import Any, Final
 
-import aiomqtt
-
 from sootsense.config import Config
 from sootsense.daemon.health import log
-from sootsense.daemon.mqtt.broker import Client
+from sootsense.daemon.mqtt.client import Client, MqttError
 from sootsense.daemon.state import State
 from sootsense.errors import InputError
 from sootsense.messages import HistoryMinute, topic
@@ -38,7 +36,7 @@ class Backfill:
             try:
                 for record in records:
                     await self._send(client, record)
-            except aiomqtt.MqttError as error:
+            except MqttError as error:
                 log.warning(
                     "the broker took no minute on %s: %s; retrying in %g s", self._topic, error, self._rest_s
                 )

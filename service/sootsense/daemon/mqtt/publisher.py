@@ -8,12 +8,11 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Final
 
-import aiomqtt
-
 from sootsense.daemon.backoff import Backoff
 from sootsense.daemon.health import log
 from sootsense.daemon.mqtt.backfill import Backfill
-from sootsense.daemon.mqtt.broker import SESSION_TAKEN_OVER, UNSPECIFIED_ERROR, Broker, Client
+from sootsense.daemon.mqtt.broker import SESSION_TAKEN_OVER, UNSPECIFIED_ERROR, Broker, Will
+from sootsense.daemon.mqtt.client import Client, MqttError
 from sootsense.daemon.mqtt.inbound import Inbound
 from sootsense.daemon.state import State
 from sootsense.messages import HEARTBEAT_S, Regeneration, topic
@@ -42,9 +41,10 @@ class Publisher:
             client, began_s = None, time.monotonic()
             try:
                 # With a fixed id, the broker ends an old session, and sends its will, before this one speaks.
-                async with self._broker.connect(f"sootsense-{self._engine_id}", self._will()) as client:
+                client_id = f"sootsense-{self._engine_id}"
+                async with self._broker.connect(client_id, self._will(), self._receive) as client:
                     await self._session(client, backoff)
-            except* aiomqtt.MqttError as errors:
+            except* MqttError as errors:
                 error = errors.exceptions[0]
                 self._state.health.report("broker_down", f"{self._broker.address}: {error}; retrying")
                 self._check_for_twin(client.closed_with if client else None, time.monotonic() - began_s)
@@ -59,11 +59,11 @@ class Publisher:
         running.cancel()
         await asyncio.wait([running])
 
-    def _will(self) -> aiomqtt.Will | None:
+    def _will(self) -> Will | None:
         if self._state.status is None:
             return None
         lost = Regeneration.offline("the connection to the sensor was lost", datetime.now(UTC))
-        return aiomqtt.Will(self._topic("regeneration"), lost.model_dump_json(), qos=1, retain=True)
+        return Will(self._topic("regeneration"), lost.model_dump_json())
 
     def _check_for_twin(self, closed_with: int | None, lasted_s: float) -> None:
         evicted = closed_with == UNSPECIFIED_ERROR and lasted_s < SHORT_SESSION_S
@@ -82,7 +82,7 @@ class Publisher:
         state.announce = partial(self._announce, client)
         state.send_telemetry = partial(client.send_now, self._topic("telemetry"))
         async with asyncio.TaskGroup() as group:
-            jobs = [self._beat(client, backoff), self._listen(client), self._ask_again(client, refused)]
+            jobs = [self._beat(client, backoff), client.listen(), self._ask_again(client, refused)]
             jobs += [self._backfill.run(client)] if self._backfill else []
             tasks = [group.create_task(job) for job in jobs]
             sender = group.create_task(self._send_events(client))
@@ -145,10 +145,8 @@ class Publisher:
             await client.deliver(self._topic("events"), json.dumps(event))
             outbox.confirm(event)
 
-    async def _listen(self, client: Client) -> None:
-        """It also raises as soon as the connection is lost."""
-        async for message in client.messages:
-            self._inbound.receive(message.topic.value.rpartition("/")[2], message.payload, message.retain)
+    def _receive(self, name: str, payload: bytes, retained: bool) -> None:
+        self._inbound.receive(name.rpartition("/")[2], payload, retained)
 
     async def _say_goodbye(self, client: Client) -> None:
         goodbye = Regeneration.offline(self._farewell.result(), datetime.now(UTC), self._state.sensor.engine)

@@ -10,11 +10,11 @@ from enum import StrEnum
 from math import inf
 from typing import Final, TypeAlias
 
-import aiomqtt
 from pydantic import ValidationError
 
 from sootsense.daemon.backoff import Backoff
 from sootsense.daemon.mqtt.broker import Broker
+from sootsense.daemon.mqtt.client import MqttError
 from sootsense.dpf.interval import Engine
 from sootsense.messages import VALID_FOR_S, EventMessage, Regeneration, Telemetry, topic
 
@@ -114,17 +114,15 @@ class Subscriber:
         while True:
             try:
                 # With no id of its own, it cannot take over a sensor's session.
-                async with self.broker.connect(None) as client:
-                    # Past aiomqtt's queue, which a large fleet's retained statuses would overflow.
-                    client._client.on_message = lambda _, __, m: self.receive(m.topic, m.payload, m.retain)
-                    granted = await client.subscribe([(name, 0) for name in self._topics])
-                    if any(code != 0 for code in granted):
-                        raise aiomqtt.MqttError("the subscription was refused; check this user's access")
+                async with self.broker.connect(None, receive=self.receive) as client:
+                    for name in self._topics:
+                        if not await client.listen_to(name, qos=0, as_published=False):
+                            raise MqttError("the subscription was refused; check this user's access")
                     self.problem = None
                     self.connected.set()
                     backoff.reset()
-                    await anext(client.messages)  # gives nothing, but raises once the connection is lost
-            except aiomqtt.MqttError as error:
+                    await client.listen()
+            except MqttError as error:
                 if self.problem is None:
                     self.on_problem(f"{error}; retrying")
                 self.problem = str(error)
