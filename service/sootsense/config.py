@@ -83,9 +83,7 @@ class CanSettings(Strict):
 
 class ModelFile(Strict):
     path: RelativePath
-    inputs: dict[str, Name] = Field(
-        default_factory=dict
-    )  # the model's name for an input: the signal to feed it from
+    inputs: dict[str, Name] = Field(default_factory=dict)  # the signal for each input, by the model's name
 
 
 class ModelSettings(ModelFile):
@@ -198,7 +196,7 @@ class Config(Strict):
         if shared := self.modbus.signals.keys() & {*self.mqtt.signals, *self.can.signals}:
             raise ValueError(f"{min(shared)} is mapped under [modbus] and elsewhere; keep one source for it")
         if not self.filter and any(device.coils for device in self.modbus.devices):
-            raise ValueError("modbus.devices: coils tell of a filter; add [filter], or take them out")
+            raise ValueError("modbus.devices: coils need a [filter] to report on; add one, or take them out")
         return self
 
     @model_validator(mode="after")
@@ -239,7 +237,7 @@ def _overrides() -> dict[str, Any]:
     names = [name for name in os.environ if name.upper().startswith("SOOTSENSE_")]
     if not names:
         return {}
-    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError  # a third of `status`'s time
+    from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError  # slow to load
 
     class Sections(BaseSettings, Config):  # type: ignore[misc]
         pass

@@ -18,7 +18,7 @@ from pydantic import (
 from sootsense.dpf.interval import Engine
 from sootsense.dpf.settings import MAX_SOOT_G
 from sootsense.dpf.status import FilterStatus, Forecast, Learned, Level, Quality
-from sootsense.schema import Strict
+from sootsense.schema import PRINTABLE_PATTERN, Strict
 from sootsense.signals.fault_codes import FaultCode, Lamp
 
 HEARTBEAT_S: Final = 10.0
@@ -126,7 +126,7 @@ class HistoryMinute(Outbound):
 
 class _Command(Strict):
     id: str = Field(
-        min_length=1, max_length=64, pattern=r"^[ -~]+$", description="A repeat is not obeyed again"
+        min_length=1, max_length=64, pattern=PRINTABLE_PATTERN, description="A repeat is not obeyed again"
     )
     time: AwareDatetime = Field(description="When it was sent, as ISO 8601 or Unix seconds")
 

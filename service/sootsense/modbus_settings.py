@@ -5,7 +5,7 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sootsense.schema import Name, Strict
+from sootsense.schema import DEVICE_PATTERN, Name, Strict
 from sootsense.signals.mapping import check_units
 from sootsense.signals.registers import Address, RegisterSource
 
@@ -21,7 +21,7 @@ class Endpoint(Strict):
 
     host: str | None = Field(default=None, min_length=1, max_length=253)
     port: int = Field(default=502, ge=1, le=65535)
-    serial: str | None = Field(default=None, pattern=r"^[^:]+$|^/")  # a device; pyserial would open a URL
+    serial: str | None = Field(default=None, pattern=DEVICE_PATTERN)
     baud: int = Field(default=19200, ge=300, le=4_000_000)
     parity: Literal["none", "even", "odd"] = "none"
     stop_bits: Literal[1, 2] = 1

@@ -1,5 +1,6 @@
 """`import sootsense`, as a test-cell engineer uses it."""
 
+import inspect
 import runpy
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import sootsense
 from sootsense.simulation import cycles
 from sootsense.simulation.engine import run_cycle
 from tests.support.engines import linear_model, write_config
+from tests.support.mistakes import assert_plain
 from tests.support.requirements import ROOT
 
 DEMO = ROOT / "models" / "demo_engine.onnx"
@@ -76,7 +78,7 @@ def test_a_frame_gives_what_its_file_gives_on_its_own_index(drive, recast, tmp_p
         (lambda d: sootsense.load(DEMO).predict(d.drop(columns="time_s")), "time"),
         (lambda d: sootsense.load(DEMO).predict(d.drop(columns="torque_nm")), "no column 'torque_nm'"),
         (lambda d: sootsense.load(DEMO).evaluate([d, d[:0]]), "DataFrame 1 is empty"),
-        (lambda d: sootsense.train(d, ["speed_rpm"], "opacity_pct", effort=0), "effort = 0"),
+        (lambda d: sootsense.train(d, ["speed_rpm"], "opacity_pct", effort=0), "--effort 0: give"),
         (lambda d: sootsense.train(d, ["speed_rpm"]), "--output is missing"),
         (lambda d: sootsense.train(d, base=DEMO, rate_hz=10), "keeps the base model's rate"),
         (lambda d: sootsense.train(d, base=DEMO, unit="fsn"), "not the base model's"),
@@ -112,3 +114,30 @@ def test_a_sensor_refuses_a_misspelt_signal_and_time_that_runs_back(tmp_path):
         sensor.update(3.0, rpm=1000)
     with pytest.raises(sootsense.InputError, match="in order"):
         sensor.update(1.5)
+
+
+def test_a_wrong_argument_is_refused_in_plain_words(drive, tmp_path):
+    linear_model(tmp_path / "soot.onnx")
+    model, config = sootsense.load(DEMO), write_config(tmp_path)
+    sensor, task = sootsense.Sensor(config), {"inputs": ["speed_rpm"], "output": "opacity_pct"}
+    calls = {
+        sootsense.load: {"path": DEMO},
+        sootsense.train: {"tables": drive} | task,
+        sootsense.compare: {"models": [model], "tables": drive},
+        sootsense.replay: {"recordings": drive, "config": config},
+        sootsense.Sensor: {"config": config},
+        model.predict: {"table": drive},
+        model.evaluate: {"tables": drive},
+        model.save: {"path": tmp_path / "a.onnx"},
+        model.export: {"path": tmp_path / "c"},
+        sensor.set_load: {"soot_g": 1},
+        sensor.update: {"time_s": 1},
+    }
+    for call, sound in calls.items():
+        for name in sound if call == sensor.update else inspect.signature(call).parameters:
+            for wrong in (object(), [None], {"?": []}):
+                with pytest.raises(sootsense.InputError) as refusal:
+                    call(**sound | {name: wrong})
+                assert_plain(str(refusal.value))
+    with pytest.raises(sootsense.InputError, match=r"'speed_rpm': None.*give a number"):
+        sensor.update(1, speed_rpm=None)

@@ -40,6 +40,7 @@ def test_a_first_start_is_unknown_until_set_load(make_daemon, broker, engine, cl
     plc = broker.subscribe()
     daemon = make_daemon(broker.port, soot_g=None).start()
     first = plc.wait_for("regeneration", level="unknown")
+    assert "set-load" in first["reason"]
     assert (first["request"], first["alarm"], first["soot_g"]) == (False, True, None)
     assert f"sootsense set-load GRAMS -c {daemon.config}" in daemon.log
 

@@ -29,7 +29,7 @@ def test_a_set_load_gives_its_level_whatever_came_before(limit_g, ratio, level, 
 def test_a_first_start_is_unknown_and_never_requests():
     status = Bench(None).run(11 * 3600, g_h=10, step_s=600)
     assert (status.level, status.soot_g, status.request, status.alarm) == ("unknown", None, False, True)
-    assert "set-load" in status.reason
+    assert "unknown" in status.reason
 
 
 def test_a_level_falls_only_well_below_where_it_rose():

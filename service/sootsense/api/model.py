@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from sootsense.api.arguments import checked
 from sootsense.api.tables import PathName, Source, Sources, as_table, as_tables
 from sootsense.assembly import load_model
 from sootsense.errors import InputError
@@ -72,12 +73,14 @@ class Model:
         """Score the free run against the tables' measurements. See `sootsense.compare` for the options."""
         return compare([self], tables, skip=skip, where=where, flow=flow)[0]
 
+    @checked
     def save(self, path: PathName) -> None:
         """Write the ONNX file that the daemon and every command read."""
         with replacing(Path(path)) as draft:
             draft.write_bytes(self._loaded.data)
         self._loaded.name = str(path)
 
+    @checked
     def export(
         self, path: PathName, format: Literal["c", "fmu"] = "c", name: str = "model"
     ) -> dict[str, object]:
@@ -94,11 +97,13 @@ class Model:
         return {"files": files, "state_bytes": source.state_bytes, "stack_bytes": source.stack_bytes}
 
 
+@checked
 def load(path: PathName) -> Model:
     """Open a file from `train`, `fit-map`, `fit-network`, `datasheet` or `wrap`."""
     return Model(load_model(Path(path)))
 
 
+@checked
 def compare(
     models: Sequence[Model],
     tables: Sources,
@@ -112,8 +117,10 @@ def compare(
     All rows are run, but each table's first `skip` are not scored, nor those that fail `where`.
     `flow` names the exhaust flow's column, if that is not `exhaust_flow_kg_h`.
     """
-    if skip < 0 or not models:
-        raise InputError("give at least one model, and a skip of 0 or more.")
+    if not (isinstance(models, Sequence) and models and all(isinstance(model, Model) for model in models)):
+        raise InputError(
+            "models: give a list of one or more, each from `sootsense.train` or `sootsense.load`."
+        )
     read, conditions, loaded = as_tables(tables), listed(where), [model._loaded for model in models]
     runs = [
         [

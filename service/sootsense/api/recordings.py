@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from sootsense.api.arguments import checked
 from sootsense.api.tables import PathName, Source, Sources, as_table
 from sootsense.config import load_config
 from sootsense.errors import InputError
@@ -26,6 +27,7 @@ class Replay:
         return self.summary[key]
 
 
+@checked
 def replay(
     recordings: Sources,
     config: PathName,

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sootsense.api.arguments import checked
 from sootsense.assembly import build_sensor
 from sootsense.config import load_config
 from sootsense.dpf.status import Event, FilterStatus
@@ -24,6 +25,7 @@ class Sensor:
     without `initial_soot_g`. `period_s` is how often `update` brings each signal; ten of them make it stale.
     """
 
+    @checked
     def __init__(
         self, config: str | PathLike[str], initial_soot_g: float | None = None, period_s: float = 1.0
     ) -> None:
@@ -37,12 +39,18 @@ class Sensor:
         """Time has reached `time_s`, and these signals hold from now on. NaN is no value."""
         if unknown := signals.keys() - self._names:
             raise InputError(f"{min(unknown)!r} is no signal. The signals: {', '.join(sorted(self._names))}.")
+        try:
+            time_s, values = float(time_s), {name: float(value) for name, value in signals.items()}
+        except (TypeError, ValueError, OverflowError) as error:
+            given = f"time_s = {time_s!r:.40}, {signals!r:.200}"
+            raise InputError(
+                f"{given}: give a number for each, with NaN for a signal that has no value."
+            ) from error
         if not (isfinite(time_s) and time_s >= self._core.time_s):
             raise InputError(f"the time went from {self._core.time_s} s to {time_s} s. Give it in order.")
-        if signals:
-            values = {name: float(value) for name, value in signals.items()}
-            self._core.observe(float(time_s), values, period_s=self._period_s)
-        self._core.advance(float(time_s))
+        if values:
+            self._core.observe(time_s, values, period_s=self._period_s)
+        self._core.advance(time_s)
 
     def feed(self, messages: Iterable["Message"]) -> None:
         """Take frames from python-can, at their timestamps. On a silent bus, call `update` with the time."""
@@ -54,6 +62,7 @@ class Sensor:
         if isfinite(self._core.time_s):
             self._core.advance(self._core.time_s)
 
+    @checked
     def set_load(self, soot_g: float) -> None:
         """Record a known load, as `sootsense set-load` does."""
         if self._core.filter is None:

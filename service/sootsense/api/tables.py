@@ -26,7 +26,7 @@ def as_table(source: Source, name: str = "the DataFrame") -> Table:
     import pandas as pd
 
     if not isinstance(source, pd.DataFrame):
-        raise TypeError(f"a table is a path or a pandas DataFrame, not {type(source).__name__}")
+        raise InputError(f"a table is a path or a pandas DataFrame, not {type(source).__name__}.")
     if source.empty:
         raise InputError(f"{name} is empty.")
     columns = [(str(label), column) for label, column in source.items()]

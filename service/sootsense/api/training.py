@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from sootsense.api.arguments import checked
 from sootsense.api.model import Model, listed, load
 from sootsense.api.tables import PathName, Sources, as_tables
 from sootsense.errors import InputError
@@ -35,6 +36,7 @@ class TrainedModel(Model):
             self._loaded, [prediction.compare(self._loaded, each) for each in self._recordings]
         )
 
+    @checked
     def report(self, path: PathName) -> None:
         """Write the HTML report."""
         from sootsense.training.report import write_training  # matplotlib is slow to load
@@ -42,6 +44,7 @@ class TrainedModel(Model):
         write_training(Path(path), self._trained, self.fitted)
 
 
+@checked
 def train(
     tables: Sources,
     inputs: str | Sequence[str] = (),
@@ -67,7 +70,7 @@ def train(
     output and unit. `signals` maps a column to the daemon's name for it. `progress` is called with the
     share that is done and a line of text.
     """
-    settings = Settings.checked(
+    settings = Settings.from_options(
         rate_hz=rate_hz, effort=effort, members=members, optimiser=optimiser, seed=seed
     )
     mappings = [f"{c}={s}" for c, s in signals.items()] if isinstance(signals, Mapping) else listed(signals)

@@ -78,10 +78,10 @@ def command(
     if as_json:
         print_json(summary)
     else:
-        _print_summary(summary)
+        _print_summary(summary, controls=bool(config.filter and config.filter.mode == "control"))
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
+def _print_summary(summary: dict[str, Any], controls: bool) -> None:
     facts = {
         "Read": f"{summary['frames']:,} frames or rows over {summary['duration_s']:,.1f} s",
         "Unobserved": f"{summary['unobserved_s']:,.1f} s",
@@ -98,6 +98,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     forms = {"soot_g": "{:.4g} g", "load_ratio": "{:.0%} of the limit"}
     if load := [form.format(summary[key]) for key, form in forms.items() if summary[key] is not None]:
         facts["Load"] = ", ".join(load)
+    elif controls:
+        facts["Load"] = "unknown; give --initial-soot-g"
     if summary["level"]:
         facts["Level"] = f"{summary['level']}: {summary['reason']}"
     if summary["faults"]:

@@ -139,17 +139,10 @@ def command(
 
 
 def _scenario(options: dict[str, Any]) -> "Scenario":
-    from pydantic import ValidationError
-
     from sootsense.simulation.scenario import Scenario
 
-    try:
-        return Scenario(**options | {"signals": [name.strip() for name in options["signals"].split(",")]})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        given = {name: " ".join(v) if isinstance(v, tuple) else v for name, v in options.items()}
-        place = "".join(f"--{name}".replace("_", "-") + f" {given[str(name)]}: " for name in fault["loc"])
-        raise InputError(f"{place}{fault['msg'].removeprefix('Value error, ')}.") from error
+    signals = [name.strip() for name in options["signals"].split(",")]
+    return Scenario.from_options(**options | {"signals": signals})
 
 
 def _write_smoke_table(scenario: "Scenario", paths: tuple[Path, ...]) -> dict[str, Any]:

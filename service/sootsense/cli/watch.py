@@ -81,6 +81,4 @@ def _settings(given: dict[str, Any]) -> "MqttSettings":
     try:
         return MqttSettings(**given)
     except ValidationError as error:
-        raise InputError(
-            f"the broker's options: {explain(error)}. With -c, all of [mqtt] can be set."
-        ) from error
+        raise InputError(f"{explain(error, as_options=True)}. With -c, all of [mqtt] can be set.") from error

@@ -120,6 +120,12 @@ class State:
         if (status := self.overall()) is None:
             return None
         message = Regeneration.of(status, self.sensor.engine, self.forecast, datetime.now(UTC))
+        if (
+            message.level == "unknown"
+            and self.sensor.filter
+            and self.sensor.filter.settings.mode == "control"
+        ):
+            message.reason += "; record the load with `sootsense set-load`"
         active = self.sensor.decoder.fault_codes
         message.fault_codes, message.lamps = active.codes, active.lamps
         return message

@@ -35,9 +35,6 @@ class Replay:
             (tracker.emitted_g, tracker.bridged_g) if tracker and sensor.soot else (None, None)
         )
         ending = {key: getattr(status, key, None) for key in _STATUS_KEYS}
-        for key, (live, replayed) in _ADVICE.items():
-            if words := ending[key]:
-                ending[key] = words.replace(live, replayed)
         seen_g = None if emitted_g is None or bridged_g is None else emitted_g - bridged_g
         return {
             "frames": self.frames,
@@ -60,11 +57,6 @@ class Replay:
         }
 
 
-# `set-load` would change the live filter's load, and not the replay's.
-_ADVICE = {
-    "reason": ("record it with `sootsense set-load`", "give --initial-soot-g"),
-    "calibration": ("give the soot to set-load", "replay with that weighing"),
-}
 _STATUS_KEYS = (
     *("soot_g", "uncertainty_g", "load_ratio", "level", "request", "alarm", "reason", "quality"),
     *("soot_low_g", "soot_high_g", "calibrated", "calibration", "gain", "faults", "signals_used"),

@@ -89,7 +89,7 @@ def write_report(
 ) -> None:
     """`summary` is what `replay --json` prints."""
     page = Document(title)
-    _open(page, summary)
+    _open(page, summary, controls=bool(settings and settings.mode == "control"))
     if len(trace.points) > 1:
         page.heading("Load, and what led to it" if settings else "Estimates, and their inputs")
         page.chart(_chart(trace, events, settings))
@@ -117,12 +117,14 @@ def write_report(
     page.save(path)
 
 
-def _open(page: Document, summary: Mapping[str, Any]) -> None:
+def _open(page: Document, summary: Mapping[str, Any], controls: bool) -> None:
     def said(key: str, form: Any) -> str | None:
         return None if summary.get(key) is None else str(form(summary[key]))
 
     if summary["level"]:
         page.text(f"At the end the level is {summary['level']}: {summary['reason']}.")
+    if summary["level"] == "unknown" and controls:
+        page.text("To follow the load from the start of a recording, give --initial-soot-g.")
     is_ranged = summary.get("soot_low_g") is not None
     page.facts(
         {

@@ -1,11 +1,10 @@
 """How to search for a dynamic model."""
 
-from typing import Any, Literal, Self
+from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from sootsense.errors import InputError
-from sootsense.schema import Strict, explain
+from sootsense.schema import Strict
 
 
 class Settings(Strict):
@@ -14,10 +13,3 @@ class Settings(Strict):
     members: int = Field(default=30, ge=5, le=60)
     optimiser: Literal["lm", "momentum"] = "lm"
     seed: int = Field(default=0, ge=0)
-
-    @classmethod
-    def checked(cls, **fields: Any) -> Self:
-        try:
-            return cls(**fields)
-        except ValidationError as error:
-            raise InputError(f"{explain(error)}.") from error

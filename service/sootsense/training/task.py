@@ -69,10 +69,7 @@ class Task:
         if twice := next((signal for signal in bound if bound.count(signal) > 1), None):
             raise InputError(f"two inputs are both the signal {twice!r}. Drop one, or rename it by --signal.")
         given = {"path_length_m": path_length_m, "zero_offset": zero_offset}
-        try:
-            instrument = Instrument(**{name: value for name, value in given.items() if value is not None})
-        except ValidationError as error:
-            raise InputError(f"{explain(error)}. Check --path-length-m and --zero-offset.") from error
+        instrument = Instrument.from_options(**{k: value for k, value in given.items() if value is not None})
         task = cls(columns, tuple(bound), output.strip(), soot_unit(unit) or unit, instrument)
         task.spec([0.0] * len(columns), [0.0] * len(columns), kind="", period_s=None)  # before any long work
         return task

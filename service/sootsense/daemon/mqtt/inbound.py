@@ -2,7 +2,6 @@
 
 from typing import Any, Final
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 
 from sootsense.config import MqttSettings
@@ -82,4 +81,4 @@ def _claimed_id(payload: bytes) -> str | None:
 
 
 def why_refused(error: ValueError) -> str:
-    return f"{explain(error) if isinstance(error, ValidationError) else error!s:.300}"
+    return f"{explain(error):.300}"

@@ -15,7 +15,6 @@ from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
-from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 from tornado.iostream import StreamClosedError
 from tornado.web import RequestHandler
@@ -208,9 +207,7 @@ class Action(PageHandler):
             command = Command.model_validate({"id": str(uuid.uuid4())} | fields | {"time": datetime.now(UTC)})
             site.commands.obey(command.root, SOURCE)
         except ValueError as error:
-            raise RefusedError(
-                400, f"Refused: {explain(error) if isinstance(error, ValidationError) else error}."
-            ) from error
+            raise RefusedError(400, f"Refused: {explain(error)}.") from error
         self.write(to_json({"stored": await site.persistence.stored()}))
 
     def _fields(self) -> dict[str, Any]:

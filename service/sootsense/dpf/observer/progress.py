@@ -93,7 +93,7 @@ def _in_words(sigma: float, state: ObserverState, priors: Priors, by_pressure: b
     said = f"the grams are good to about {5 * max(round(sigma * 20), 1)} %, from {listed}"
     if measured and (state.weighings or sigma <= WELL_SIGMA):
         return said
-    weigh = "weigh the filter before a regeneration and give the soot to set-load"
+    weigh = "weigh the filter before a regeneration"
     remedies = {
         "mend the pressure sensor": state.pressure.proven and state.has_pressure and not measured,
         "keep running, until the pressure drop has been seen to rise": state.has_pressure and not measured,

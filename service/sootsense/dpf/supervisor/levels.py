@@ -19,7 +19,7 @@ class Rung(NamedTuple):
 
 # Doubt brings a regeneration forward, but only the best estimate calls a person or forbids one.
 LADDER: Final = {
-    Level.UNKNOWN: Rung(None, False, False, True, "the load is unknown; record it with `sootsense set-load`"),
+    Level.UNKNOWN: Rung(None, False, False, True, "the load is unknown"),
     Level.OK: Rung(None, False, False, False, "no regeneration is needed"),
     Level.ADVISED: Rung("advised_ratio", True, False, False, "regenerate if the moment is good"),
     Level.REQUIRED: Rung("required_ratio", True, True, False, "the load has reached the limit"),

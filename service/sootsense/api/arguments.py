@@ -1,0 +1,57 @@
+"""Checks the API's plain arguments, so that a wrong one is refused by name before any work is done."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from sootsense.errors import InputError
+from sootsense.schema import Strict, explain
+
+P = ParamSpec("P")
+R = TypeVar("R")
+AnyPath = Annotated[
+    Path, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
+]
+Texts = str | tuple[str, ...]
+
+
+class Arguments(Strict):
+    """A name means the same in every function that takes it. The defaults here are never used."""
+
+    path: AnyPath = Path()
+    config: AnyPath = Path()
+    inputs: Texts = ()
+    output: str = ""
+    unit: str = ""
+    where: Texts = ()
+    signals: dict[str, str] | Texts = ()
+    flow: str | None = None
+    skip: int = Field(default=0, ge=0)
+    name: str = ""
+    progress: Callable[..., Any] | None = None
+    period_s: float = Field(default=1.0, gt=0)
+    soot_g: float = 0.0
+    initial_soot_g: float | None = None
+    set_loads: dict[float, float] | None = None
+
+
+def checked(function: Callable[P, R]) -> Callable[P, R]:
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def with_checks(*args: P.args, **kwargs: P.kwargs) -> R:
+        call = signature.bind(*args, **kwargs)
+        plain = {name: value for name, value in call.arguments.items() if name in Arguments.model_fields}
+        try:
+            arguments = Arguments(**plain)
+        except ValidationError as error:
+            raise InputError(f"{explain(error)}.") from error
+        call.arguments.update({name: getattr(arguments, name) for name in plain})
+        return function(*call.args, **call.kwargs)
+
+    return with_checks
