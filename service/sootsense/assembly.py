@@ -22,7 +22,7 @@ from sootsense.signals.table import BUS_NAMES, SignalTable
 from sootsense.units import SOOT_UNITS
 
 MIN_PERIOD_S = 0.001
-# What the model's inputs, the exhaust flow and the pressure law are made from.
+# The signals behind the model's inputs, the flow and the pressure law. A calibration rests on them.
 CALIBRATED_SIGNALS = (
     *("speed_rpm", "torque_pct", "friction_pct", "torque_nm", "indicated_torque_nm", "reference_torque_nm"),
     *("fuel_rate_l_h", "air_flow_kg_h", "exhaust_flow_kg_h", "filter_dp_kpa"),
@@ -124,7 +124,13 @@ def _describe(source: Strict) -> str:
 def _channel(
     name: str | None, file: ModelFile, signal_table: SignalTable, stands_in_for: str | None = None
 ) -> Channel:
-    model = load_model(file.path)
+    try:
+        model = load_model(file.path)
+    except FileNotFoundError as error:
+        raise InputError(
+            f"{file.path}: No such file. Make the model with `sootsense datasheet`, `fit-map` or `train`, "
+            "or correct its path in the configuration."
+        ) from error
     known = [column.signal for column in model.spec.inputs]
     if unknown := file.inputs.keys() - known:
         raise InputError(f"{file.path} has no input {min(unknown)!r} to bind. Its inputs: {', '.join(known)}")

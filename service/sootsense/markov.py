@@ -83,12 +83,12 @@ def best_order(scores: Sequence[OrderScore], criterion: str = "bic") -> int:
 
 
 def chance_of_lasting(matrix: Floats, state: int, steps: float) -> float:
-    """That a chain now in `state` is still in it after each of the next `steps` steps."""
+    """The chance that a chain now in `state` is still in it after each of the next `steps` steps."""
     return float(matrix[state, state] ** steps)
 
 
 def chance_of_spell(matrix: Floats, state: int, steps: int) -> float:
-    """That a spell in `state` is exactly `steps` long."""
+    """The chance that a spell in `state` is exactly `steps` long."""
     return chance_of_lasting(matrix, state, steps - 1) * float(1 - matrix[state, state])
 
 

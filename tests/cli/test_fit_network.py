@@ -28,7 +28,7 @@ def test_a_forecast_beats_the_present_value_and_evaluate_agrees(cli, fit_network
     ("options", "message"),
     [
         (("--horizon", "6"), "rows 3600 s apart"),
-        (("--horizon", "soon"), "no duration"),
+        (("--horizon", "soon"), "not a duration"),
         (("--hidden", "4,4,4"), "the most is 2"),
         (("--hidden", "200,200"), "Lower --hidden"),
         (("--compare", "wind"), "--inputs lacks"),

@@ -3,6 +3,7 @@ import pytest
 from sootsense.config import load_config
 from sootsense.daemon.persistence import snapshot_of
 from sootsense.daemon.restore import restore
+from sootsense.dpf.status import ALL_IS_WELL, level_in_words
 from sootsense.store.writing import Writer
 from tests.support.engines import linear_model, write_config
 from tests.support.traffic import steady
@@ -73,3 +74,12 @@ def test_a_damaged_backup_or_another_engines_changes_nothing(cli, config, tmp_pa
         "restore", backup, "-c", write_config(tmp_path, engine={"id": "b"}), status=2
     )
     assert (tmp_path / "state.db").read_bytes() == store
+
+
+def test_a_fault_is_not_given_as_the_reason_for_ok():
+    assert level_in_words("ok", "the filter is too hot") == "ok, but the filter is too hot"
+    assert level_in_words("ok", ALL_IS_WELL) == "ok: no regeneration is needed"
+
+
+def test_a_misspelt_command_gets_the_nearest_one(cli):
+    assert "Did you mean 'set-load'?" in cli("setload", status=2)

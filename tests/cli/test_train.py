@@ -125,7 +125,7 @@ def test_a_seed_gives_one_model(cli, tmp_path):
         (("--inputs", "torque_nm,Opacity_Pct"), "both an input and the output"),
         (("--inputs", "torque_nm,TORQUE_NM"), "both the signal"),
         (("--inputs", "torque_nm", "--signal", "n=speed_rpm"), "COLUMN=SIGNAL"),
-        (("--inputs", "torque_nm", "--path-length-m", 0), "path_length_m"),
+        (("--inputs", "torque_nm", "--path-length-m", 0), "--path-length-m 0.0: give"),
         (("--inputs", "torque_nm", "--effort", "nan"), "nan is not a number"),
         (("--inputs", "torque_nm"), "training needs 50"),
         (("--inputs", "torque_nm", "--inputs", "speed_rpm"), "--inputs is given twice"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sootsense.cli.options import PATH
+from sootsense.cli.options import PATH, Whole
 from sootsense.cli.row_options import Finite
 
 _OPTIONS = {
@@ -16,7 +16,7 @@ _OPTIONS = {
     ),
     "interface": click.option("--interface", help="Any python-can interface.  [default: socketcan]"),
     "channel": click.option("--channel", help="Such as can1 or /dev/ttyACM0.  [default: can0]"),
-    "bitrate": click.option("--bitrate", type=click.IntRange(1), help="For an adapter that needs it."),
+    "bitrate": click.option("--bitrate", type=Whole(1), help="For an adapter that needs it."),
     "listen_only": click.option(
         "--listen-only", is_flag=True, help="Keep an slcan adapter from acknowledging."
     ),

@@ -1,5 +1,3 @@
-"""sootsense datasheet"""
-
 from pathlib import Path
 
 import click

@@ -2,16 +2,14 @@ import time
 
 import click
 
-from sootsense.cli.options import json_option, print_json
+from sootsense.cli.options import Whole, json_option, print_json
 
 WATCHABLE_SPEED_UP = 180
 
 
 @click.command("demo")
 @click.option("--serve", is_flag=True, help="Keep running until Ctrl-C, and serve the gateway's page.")
-@click.option(
-    "--port", type=click.IntRange(1, 65535), help="For the page, on 127.0.0.1. Without it, a free one."
-)
+@click.option("--port", type=Whole(1, 65535), help="For the page, on 127.0.0.1. Without it, a free one.")
 @json_option
 def command(serve: bool, port: int | None, as_json: bool) -> None:
     """Watch a simulated filter fill, trigger over MQTT and regenerate.

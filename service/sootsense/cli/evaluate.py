@@ -1,20 +1,16 @@
-"""sootsense evaluate"""
-
 from pathlib import Path
 
 import click
 
 from sootsense.cli.model_options import EachOptionOnce, flow_option
-from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.options import PATH, Whole, json_option, print_json
 from sootsense.cli.row_options import where_option
 
 
 @click.command(cls=EachOptionOnce)
 @click.argument("model_path", metavar="MODEL.onnx", type=PATH)
-@click.argument("paths", metavar="[OTHER.onnx]... TABLES...", nargs=-1, required=True, type=PATH)
-@click.option(
-    "--skip", default=0, type=click.IntRange(0), help="Rows at the start of each table not to score."
-)
+@click.argument("paths", metavar="[OTHER.onnx]... TABLES...", nargs=-1, type=PATH)
+@click.option("--skip", default=0, type=Whole(0), help="Rows at the start of each table not to score.")
 @where_option
 @flow_option
 @click.option("--report", type=PATH, help="An HTML report to write.")
@@ -36,7 +32,7 @@ def command(
 
     others = [path for path in paths if path.suffix.lower() == ".onnx"]
     if not (tables := [path for path in paths if path not in others]):
-        raise click.UsageError("Give a table after the models.")
+        raise click.UsageError("Give the model first, then a table of measurements.")
     check_outputs([report], [model_path, *paths])
     evaluations = compare(
         [load(path) for path in (model_path, *others)], tables, skip=skip, where=where, flow=flow

@@ -1,5 +1,3 @@
-"""sootsense explore"""
-
 from pathlib import Path
 
 import click
@@ -12,7 +10,13 @@ from sootsense.cli.row_options import Duration, where_option
 @click.command(cls=EachOptionOnce)
 @click.argument("table_path", metavar="TABLE", type=PATH)
 @click.option("--output", required=True, metavar="Y", help="The column to explain.")
-@click.option("--inputs", default="", metavar="A,B", help="The candidates.  [default: every other column]")
+@click.option(
+    "--inputs",
+    default="",
+    show_default=False,
+    metavar="A,B",
+    help="The candidates.  [default: every other column]",
+)
 @where_option
 @click.option("--max-lag", "max_lag_s", type=Duration(), help="Such as 5s.  [default: a tenth of the table]")
 @click.option("--report", type=PATH, help="An HTML report with the plots.")

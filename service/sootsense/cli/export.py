@@ -1,5 +1,3 @@
-"""sootsense export"""
-
 from pathlib import Path
 from typing import Any, Literal
 

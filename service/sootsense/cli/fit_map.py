@@ -1,12 +1,10 @@
-"""sootsense fit-map"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sootsense.cli.model_options import EachOptionOnce, model_options, report_beside, report_option
-from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.options import PATH, Whole, json_option, print_json
 from sootsense.cli.row_options import POSITIVE, Finite, seed_option, where_option
 from sootsense.errors import InputError
 
@@ -38,19 +36,19 @@ SETTINGS = {
     metavar="A:STEP,B:STEP",
     help="The columns that make an operating point, each rounded to its step.  [default: the inputs]",
 )
-@click.option("--order", type=click.IntRange(1, 10), help="Polynomial: exactly this order.")
+@click.option("--order", type=Whole(1, 10), help="Polynomial: exactly this order.")
 @click.option("--target-r2", type=Finite(0, 1), help="Polynomial: raise the order until R² is this.")
 @click.option(
     "--interaction",
-    type=click.IntRange(1, 10),
+    type=Whole(1, 10),
     help="Polynomial: the highest order of terms that mix inputs.",
 )
 @click.option("--span", type=Finite(0, 1, min_open=True), help="LOWESS: the share of points in a local fit.")
-@click.option("--degree", type=click.IntRange(1, 2), help="LOWESS: local planes (1) or quadratics (2).")
-@click.option("--centres", "--centers", type=click.IntRange(1, 400), help="RBF: the most centres.")
+@click.option("--degree", type=Whole(1, 2), help="LOWESS: local planes (1) or quadratics (2).")
+@click.option("--centres", "--centers", type=Whole(1, 400), help="RBF: the most centres.")
 @click.option("--goal-rmse", type=POSITIVE, help="RBF: add centres until the RMSE is this.")
 @click.option("--width", type=Finite(0.001, 100), help="RBF: sigma, as a share of each input's range.")
-@click.option("--folds", default=10, type=click.IntRange(2, 100), help="For cross-validation.")
+@click.option("--folds", default=10, type=Whole(2, 100), help="For cross-validation.")
 @seed_option
 @json_option
 def command(
@@ -69,7 +67,6 @@ def command(
     Settings that are not given are chosen from the data.
     """
     from sootsense.files.atomic import check_outputs
-    from sootsense.files.tables import read_table
     from sootsense.training.static.map_report import write_map_report
     from sootsense.training.static.maps import MapOptions, fit_map
     from sootsense.training.static.points import Grouping, load_points
@@ -86,9 +83,7 @@ def command(
     grouping = (
         Grouping.parse(per_point or "mean", point or ",".join(task.columns)) if per_point or point else None
     )
-    read = [read_table(path) for path in tables]
-    for table in read:
-        task.check_readings(table, where)
+    read = task.read_tables(tables, where)
     points = load_points(read, task.columns, task.output, where, grouping, units=task.settle_units(read[0]))
 
     result = fit_map(points, MapOptions(**settings), task)

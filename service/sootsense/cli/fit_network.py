@@ -1,12 +1,10 @@
-"""sootsense fit-network"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from sootsense.cli.model_options import EachOptionOnce, model_options, report_beside, report_option
-from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.options import PATH, Whole, json_option, print_json
 from sootsense.cli.row_options import (
     POSITIVE,
     Duration,
@@ -40,7 +38,7 @@ USUAL_CENTRES = (10, 30, 100)
 @click.option(
     "--hidden",
     multiple=True,
-    type=ListOf(click.IntRange(1, 200), 2),
+    type=ListOf(Whole(1, 200), 2),
     metavar="N[,M]",
     help="Units in one or two hidden layers. Repeat to compare.  [default: 10 and 12,8]",
 )
@@ -48,7 +46,7 @@ USUAL_CENTRES = (10, 30, 100)
     "--centres",
     "--centers",
     multiple=True,
-    type=click.IntRange(1, 400),
+    type=Whole(1, 400),
     help="An RBF network's size. Repeat to compare.  [default: 10, 30 and 100]",
 )
 @click.option("--compare", multiple=True, metavar="A,B", help="Also try only these inputs. Repeatable.")
@@ -66,9 +64,11 @@ USUAL_CENTRES = (10, 30, 100)
     help="Levenberg-Marquardt, or gradient descent with momentum.  [default: lm]",
 )
 @click.option("--learning-rate", type=POSITIVE, help="Selects gradient descent.  [default: 0.02]")
-@click.option("--momentum", type=Finite(0, 1, max_open=True), help="Selects it too.  [default: 0.9]")
-@click.option("--epochs", default=200, type=click.IntRange(1, 100_000), help="The most passes over the rows.")
-@click.option("--starts", default=5, type=click.IntRange(1, 20), help="How many networks to average.")
+@click.option(
+    "--momentum", type=Finite(0, 1, max_open=True), help="Also selects gradient descent.  [default: 0.9]"
+)
+@click.option("--epochs", default=200, type=Whole(1, 100_000), help="The most passes over the rows.")
+@click.option("--starts", default=5, type=Whole(1, 20), help="How many networks to average.")
 @click.option("--normalise/--no-normalise", default=True, help="Scale the columns to unit variance.")
 @click.option(
     "--shuffle/--no-shuffle", default=True, help="Reorder the rows in each pass of gradient descent."
@@ -101,7 +101,6 @@ def command(
 ) -> None:
     """Train a static or forecasting network, and compare sizes and inputs."""
     from sootsense.files.atomic import check_outputs
-    from sootsense.files.tables import read_table
     from sootsense.reports.cells import text_table
     from sootsense.training.series import period_of, read_recording
     from sootsense.training.static.descent import Descent
@@ -122,9 +121,7 @@ def command(
     options = NetworkOptions(designs, activation, descent, starts, normalise, test_share, seed)
     sets = input_sets(task.columns, compare)
 
-    read = [read_table(path) for path in tables]
-    for table in read:
-        task.check_readings(table, where)
+    read = task.read_tables(tables, where)
     points = load_points(
         read, task.columns, task.output, where, None, horizon_s or 0.0, task.settle_units(read[0])
     )

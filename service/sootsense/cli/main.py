@@ -42,6 +42,17 @@ class Commands(click.Group):
         ).command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for meant in get_close_matches(args[0], names, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {meant!r}?")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in COMMANDS.items():
             commands = {name: self.get_command(ctx, name) for name in names}
@@ -66,7 +77,7 @@ class Commands(click.Group):
             package = (error.name or "").partition(".")[0]
             for extra, packages in EXTRAS.items():
                 if package in packages:
-                    remedy = f"In the sootsense checkout, run: pip install '.[{extra}]'"
+                    remedy = f"Install sootsense again with it; in a checkout: pip install '.[{extra}]'"
                     raise Refusal(f"this needs {package}, from the `{extra}` extra. {remedy}") from error
             raise
 

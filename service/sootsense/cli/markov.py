@@ -1,11 +1,9 @@
-"""sootsense markov"""
-
 from itertools import pairwise
 from pathlib import Path
 
 import click
 
-from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.options import PATH, Whole, json_option, print_json
 from sootsense.cli.row_options import Finite, ListOf, test_share_option, where_option
 from sootsense.errors import InputError
 
@@ -21,11 +19,11 @@ from sootsense.errors import InputError
     help="The values between states. A value on a threshold is in the lower state.",
 )
 @where_option
-@click.option("--max-order", default=3, type=click.IntRange(0, 8), help="The longest memory to try.")
+@click.option("--max-order", default=3, type=Whole(0, 8), help="The longest memory to try.")
 @click.option(
     "--steps",
     default="1,2,3,6,12,24",
-    type=ListOf(click.IntRange(1, 10**6), 100),
+    type=ListOf(Whole(1, 10**6), 100),
     metavar="N,M",
     help="Give the chance that a state lasts this long.",
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sootsense.cli.options import PATH
+from sootsense.cli.options import NUMBER, PATH
 from sootsense.cli.row_options import Finite
 
 RATE_HZ = Finite(1e-7, 1e5)  # the periods that a model file can hold
@@ -22,11 +22,12 @@ flow_option = click.option(
 )
 
 _OPTIONS = (
-    click.option("--inputs", default="", metavar="A,B", help="The input columns."),
-    click.option("--output", default="", metavar="Y", help="The column to estimate."),
+    click.option("--inputs", default="", show_default=False, metavar="A,B", help="The input columns."),
+    click.option("--output", default="", show_default=False, metavar="Y", help="The column to estimate."),
     click.option(
         "--unit",
         default="",
+        show_default=False,
         help="What the output measures. Soot is in opacity_pct, k_per_m (1/m), fsn, mg/m3, mg/s or g/h; "
         "any other unit makes a plain virtual sensor.",
     ),
@@ -37,8 +38,8 @@ _OPTIONS = (
         metavar="COLUMN=SIGNAL",
         help="The daemon's name for a column, such as N=speed_rpm. Repeatable.",
     ),
-    click.option("--path-length-m", type=float, help="The opacimeter's optical path.  [default: 0.43]"),
-    click.option("--zero-offset", type=float, help="What the instrument reads in clean air.  [default: 0]"),
+    click.option("--path-length-m", type=NUMBER, help="The opacimeter's optical path.  [default: 0.43]"),
+    click.option("--zero-offset", type=NUMBER, help="What the instrument reads in clean air.  [default: 0]"),
     click.option("--out", type=PATH, required=True, metavar="MODEL.onnx", help="The model file to write."),
 )
 

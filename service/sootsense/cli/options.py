@@ -7,6 +7,16 @@ from typing import Any
 
 import click
 
+
+class Number(click.types.FloatParamType):
+    name = "number"  # in the help and in errors, where click would say "float"
+
+
+class Whole(click.IntRange):
+    name = "integer"
+
+
+NUMBER = Number()
 PATH = click.Path(dir_okay=False, path_type=Path)
 
 config_option = click.option(

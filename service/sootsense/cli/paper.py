@@ -1,5 +1,3 @@
-"""sootsense paper"""
-
 from pathlib import Path
 
 import click
@@ -33,7 +31,7 @@ def command(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Repeat the NLARX paper's experiment on biodiesel blends, with its recipe and ours."""
+    """Repeat the NLARX paper's experiment on biodiesel blends."""
     from sootsense.experiment.fuels import PUBLISHED_R2, run_experiment, simulated_fuels
     from sootsense.experiment.report import summary, write_report
     from sootsense.files.atomic import check_outputs

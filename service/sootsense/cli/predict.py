@@ -1,5 +1,3 @@
-"""sootsense predict"""
-
 from pathlib import Path
 
 import click

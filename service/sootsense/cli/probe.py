@@ -1,5 +1,3 @@
-"""sootsense probe"""
-
 import shlex
 import shutil
 import textwrap

@@ -1,5 +1,3 @@
-"""sootsense record"""
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
 def command(
     bus: "BusChoice", out: Path, rate_hz: float, instrument: Path | None, as_json: bool, **hints: Any
 ) -> None:
-    """Write decoded signals to a table, with an instrument's readings if you have them.
+    """Write decoded signals to a table, and join an instrument's readings.
 
     Reads LOGS, or else the live links until Ctrl-C. With --join, LOGS may be one table recorded earlier.
     """

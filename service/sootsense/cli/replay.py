@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sootsense.cli.options import PATH, config_option, ecu_facts, json_option, print_facts, print_json
+from sootsense.cli.options import NUMBER, PATH, config_option, ecu_facts, json_option, print_facts, print_json
+from sootsense.dpf.status import level_in_words
 
 if TYPE_CHECKING:
     from sootsense.dpf.interval import Interval
@@ -23,7 +24,7 @@ def _weighings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
 @click.command("replay")
 @click.argument("logs", nargs=-1, required=True, type=PATH)
 @config_option
-@click.option("--initial-soot-g", type=float, help="The load at the start. Without it the load is unknown.")
+@click.option("--initial-soot-g", type=NUMBER, help="The load at the start. Without it the load is unknown.")
 @click.option(
     "--set-load",
     "set_loads",
@@ -101,7 +102,7 @@ def _print_summary(summary: dict[str, Any], controls: bool) -> None:
     elif controls:
         facts["Load"] = "unknown; give --initial-soot-g"
     if summary["level"]:
-        facts["Level"] = f"{summary['level']}: {summary['reason']}"
+        facts["Level"] = level_in_words(summary["level"], summary["reason"])
     if summary["faults"]:
         facts["Faults"] = ", ".join(summary["faults"])
     print_facts(facts | ecu_facts(summary))

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from sootsense.cli.options import PATH, config_option
+from sootsense.dpf.status import level_in_words
 
 
 @click.command("restore")
@@ -23,4 +24,4 @@ def command(backup: Path, config_path: Path, keep_load: bool) -> None:
     click.echo(f"Restored {config.state.path}." + (f" The store before it is now {aside}." if aside else ""))
     if config.filter:
         status = summarise(config.state.path)
-        click.echo(f"The level is {status['level']}: {status['reason']}.")
+        click.echo(f"The level is {level_in_words(status['level'], status['reason'])}.")

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sootsense.cli.options import Whole
+
 if TYPE_CHECKING:
     _ListType = click.ParamType[tuple[object, ...]]
     _NumberType = click.ParamType[float]
@@ -21,11 +23,13 @@ where_option = click.option(
     metavar="CONDITION",
     help="Use only rows such as '50 <= load <= 57 and speed > 1000'. Repeatable.",
 )
-seed_option = click.option("--seed", default=0, type=click.IntRange(0), help="For every random choice.")
+seed_option = click.option("--seed", default=0, type=Whole(0), help="For every random choice.")
 
 
 class Finite(click.FloatRange):
     """click's own range lets NaN through."""
+
+    name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number = super().convert(value, param, ctx)
@@ -57,7 +61,7 @@ class Duration(_NumberType):
     def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
         found = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+) ?([a-z]*)", str(value).strip())
         if not found or found[2] not in _UNITS_S:
-            self.fail(f"{value} is no duration. Write 0.5, 30s, 10min, 24h or 2d.", param, ctx)
+            self.fail(f"{value} is not a duration. Write 0.5, 30s, 10min, 24h or 2d.", param, ctx)
         return float(found[1]) * _UNITS_S[found[2]]
 
 

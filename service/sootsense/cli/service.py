@@ -3,10 +3,11 @@ from typing import Any
 
 import click
 
-from sootsense.cli.options import config_option
+from sootsense.cli.options import NUMBER, config_option
+from sootsense.dpf.status import level_in_words
 
 TAKES_NEGATIVES = {"ignore_unknown_options": True}  # so that -1 is refused as a number, not as an option
-note_option = click.option("--note", default="", help="Kept in the service record.")
+note_option = click.option("--note", default="", show_default=False, help="Kept in the service record.")
 
 
 def act(config_path: Path, name: str, **arguments: Any) -> None:
@@ -18,7 +19,7 @@ def act(config_path: Path, name: str, **arguments: Any) -> None:
     send(config, name, **arguments)
     status = summarise(config.state.path)
     load = "" if status["soot_g"] is None else f"load is {status['soot_g']:.4g} g, and the "
-    click.echo(f"Recorded. The {load}level is {status['level']}: {status['reason']}.")
+    click.echo(f"Recorded. The {load}level is {level_in_words(status['level'], status['reason'])}.")
 
 
 @click.group("service")
@@ -30,7 +31,7 @@ def command() -> None:
 
 
 @command.command("weighed", context_settings=TAKES_NEGATIVES)
-@click.argument("grams", type=float)
+@click.argument("grams", type=NUMBER)
 @config_option
 @note_option
 def weighed(grams: float, config_path: Path, note: str) -> None:
@@ -56,7 +57,7 @@ def ash_cleaned(config_path: Path, note: str) -> None:
 
 @command.command("filter-replaced")
 @config_option
-@click.option("--serial", default="", help="The new filter's serial number.")
+@click.option("--serial", default="", show_default=False, help="The new filter's serial number.")
 @note_option
 def filter_replaced(config_path: Path, serial: str, note: str) -> None:
     """A new filter was fitted."""
@@ -64,7 +65,7 @@ def filter_replaced(config_path: Path, serial: str, note: str) -> None:
 
 
 @command.command("set-fuel", context_settings=TAKES_NEGATIVES)
-@click.argument("percent", type=float)
+@click.argument("percent", type=NUMBER)
 @config_option
 def set_fuel(percent: float, config_path: Path) -> None:
     """The fuel now has PERCENT biodiesel."""

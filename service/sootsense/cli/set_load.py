@@ -2,17 +2,18 @@ from pathlib import Path
 
 import click
 
-from sootsense.cli.options import config_option
+from sootsense.cli.options import NUMBER, config_option
 from sootsense.cli.service import TAKES_NEGATIVES, act
 
 
 @click.command("set-load", context_settings=TAKES_NEGATIVES)
-@click.argument("grams", type=float)
+@click.argument("grams", type=NUMBER)
 @config_option
 def command(grams: float, config_path: Path) -> None:
     """Record the filter's known load: 0 for a new or cleaned filter.
 
     It works whether or not the daemon is running, and ends the `unknown` and `service` levels.
+    A figure above zero is taken for a weighing, and the sensor learns from it, so never give a guess.
     Zero clears the ash too, so after an oven burn use `sootsense service oven-burn`.
     """
     act(config_path, "set_load", soot_g=grams)

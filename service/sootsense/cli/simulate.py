@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.options import NUMBER, PATH, Whole, json_option, print_json
 from sootsense.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--serve", metavar="[HOST:]PORT", help="Play in real time as an slcan adapter on a TCP port.")
 @click.option("--bus", metavar="INTERFACE:CHANNEL", help="Play in real time on a bus: socketcan:vcan0.")
 @click.option("--bench", is_flag=True, help="Vouch that --bus, though physical, has no vehicle on it.")
-@click.option("--bitrate", type=click.IntRange(10_000, 1_000_000), help="For a --bus adapter that needs it.")
+@click.option("--bitrate", type=Whole(10_000, 1_000_000), help="For a --bus adapter that needs it.")
 @click.option("--obey", "obey_path", type=PATH, metavar="CONFIG", help="Live: heat when that sensor asks.")
 @click.option(
     "--plc",
@@ -41,21 +41,21 @@ if TYPE_CHECKING:
     help="Play a genset with no CAN in real time: its controller, and an I/O module that runs the heater.",
 )
 @click.option("--cycle", default="nrtc", help="nrtc, light, steady, random, mixed (shifts), or a table.")
-@click.option("--load-pct", type=float, help="Scales the torque.  [nrtc, random: 70; light: 30; steady: 75]")
+@click.option("--load-pct", type=NUMBER, help="Scales the torque.  [nrtc, random: 70; light: 30; steady: 75]")
 @click.option("--idle-s", default=0, help="Idling to add after each cycle.")
 @click.option("--duration-s", type=int, help="The cycle repeats.  [files: one cycle; live: for ever]")
 @click.option("--biodiesel-pct", default=0.0, help="The fuel blend.")
 @click.option("--seed", default=0, help="For the noise and the random cycle.")
 @click.option("--installation", type=int, metavar="SEED", help="Draw a realistic engine, filter and sensors.")
 @click.option("--failure", metavar="NAME=HOURS", multiple=True, help="injector, leak or crack. Repeatable.")
-@click.option("--displacement-l", type=float, help="[2.0]")
-@click.option("--rated-power-kw", type=float, help="[66, scaled by displacement and rated speed]")
-@click.option("--rated-speed-rpm", type=float, help="[4000]")
-@click.option("--idle-rpm", type=float, help="[800, or 35 % of rated speed if that is less]")
+@click.option("--displacement-l", type=NUMBER, help="[2.0]")
+@click.option("--rated-power-kw", type=NUMBER, help="[66, scaled by displacement and rated speed]")
+@click.option("--rated-speed-rpm", type=NUMBER, help="[4000]")
+@click.option("--idle-rpm", type=NUMBER, help="[800, or 35 % of rated speed if that is less]")
 @click.option("--smokiness", default=1.0, help="Multiplies the soot.")
-@click.option("--filter-volume-l", type=float, help="[1.75 times the displacement]")
+@click.option("--filter-volume-l", type=NUMBER, help="[1.75 times the displacement]")
 @click.option("--initial-soot-g", default=0.0, help="The filter's load at the start.")
-@click.option("--limit-g", type=float, help="The true load at which it regenerates.  [6 g/L]")
+@click.option("--limit-g", type=NUMBER, help="The true load at which it regenerates.  [6 g/L]")
 @click.option("--regenerate/--no-regenerate", default=True)
 @click.option("--operator", is_flag=True, help="Regenerate at irregular times, some of them past the limit.")
 @click.option("--abort-share", default=0.0, help="The share of regenerations that is cut short, 0 to 1.")

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from sootsense.cli.options import config_option, ecu_facts, json_option, print_facts, print_json
+from sootsense.dpf.status import level_in_words
 
 SHOWN_REGENERATIONS = 20
 
@@ -42,7 +43,7 @@ def _facts(status: dict[str, Any]) -> dict[str, str]:
     facts = {
         "Engine": status["engine_id"],
         "Daemon": "running" if status["online"] else "not running",
-        "Level": f"{status['level']}: {status['reason']}",
+        "Level": level_in_words(status["level"], status["reason"]),
         "Request": "regenerate now" if status["request"] else "none",
         "Alarm": "yes" if status["alarm"] else "no",
     }

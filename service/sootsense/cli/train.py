@@ -1,5 +1,3 @@
-"""sootsense train"""
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +14,7 @@ from sootsense.cli.model_options import (
     report_option,
     task_options,
 )
-from sootsense.cli.options import PATH, json_option, print_json
+from sootsense.cli.options import PATH, Whole, json_option, print_json
 from sootsense.cli.row_options import seed_option, where_option
 
 _TOLD = ("structures", "adapted_from", "gain", "offset", "input_scales")  # of the provenance
@@ -38,7 +36,7 @@ _TOLD = ("structures", "adapted_from", "gain", "offset", "input_scales")  # of t
 @click.option("--no-report", is_flag=True, help="Write no report, which saves a second or two.")
 @click.option("--rate-hz", type=RATE_HZ, help="The model's rate.  [default: the tables']")
 @effort_option
-@click.option("--members", default=30, type=click.IntRange(5, 60), help="The most fits to average, in fives.")
+@click.option("--members", default=30, type=Whole(5, 60), help="The most fits to average, in fives.")
 @click.option(
     "--optimiser",
     default="lm",
@@ -85,6 +83,8 @@ def command(
         click.echo(
             f"The period is {spec.period_s:g} s, and the output trails the inputs by {spec.delay_s:.3g} s."
         )
+    if not spec.unit:
+        click.echo("With no --unit, this is a plain virtual sensor and cannot serve as the soot model.")
     click.echo(f"\nFree run on held-out blocks:\n{model.held_out}\n\nWrote {out}")
     if report:
         click.echo(f"Wrote {report}")

@@ -1,5 +1,3 @@
-"""sootsense wrap"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

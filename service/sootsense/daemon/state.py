@@ -125,7 +125,7 @@ class State:
             and self.sensor.filter
             and self.sensor.filter.settings.mode == "control"
         ):
-            message.reason += "; record the load with `sootsense set-load`"
+            message.reason += "; record the load with a service action or set-load"
         active = self.sensor.decoder.fault_codes
         message.fault_codes, message.lamps = active.codes, active.lamps
         return message

@@ -40,7 +40,7 @@ LONGEST_S: Final = 52.0  # of real time, which leaves the rest of a minute for t
 
 
 class Rig:
-    """It is the daemon's source of frames and of time."""
+    """Runs the demo. It gives the daemon its frames and its clock."""
 
     def __init__(self, speed_up: float, started_s: float | None = None) -> None:
         self._plant = SCENARIO.plant()
@@ -109,7 +109,7 @@ class Rig:
             self.on_step()
             # Even when it is behind, it leaves the daemon and the broker a moment to pass messages on.
             await asyncio.sleep(max(began_s + plant.run.time_s / self._speed_up - time.monotonic(), 0.002))
-        # Of two more readings, at least the second was taken at this very moment.
+        # Wait for two telemetry messages, since the first may predate this moment.
         readings = len(story.points) + 2
         await self._hold_until(lambda: len(story.points) >= readings, deliver)
 

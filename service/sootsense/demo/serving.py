@@ -1,4 +1,4 @@
-"""The demo without an end, behind the gateway's page."""
+"""`demo --serve`: runs until Ctrl-C, and serves the gateway's page."""
 
 import asyncio
 import secrets

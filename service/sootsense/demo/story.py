@@ -1,4 +1,4 @@
-"""What has happened in the demo so far. All that it knows of the sensor came over MQTT."""
+"""What has happened in the demo so far. It knows of the sensor only through MQTT."""
 
 import json
 from collections.abc import Callable

@@ -14,6 +14,14 @@ class Level(StrEnum):
     SERVICE = "service"
 
 
+ALL_IS_WELL = "no regeneration is needed"
+
+
+def level_in_words(level: str, reason: str) -> str:
+    """A fault does not explain the level `ok`, so it reads "ok, but the filter is too hot"."""
+    return f"{level}{', but' if level == Level.OK and not reason.startswith(ALL_IS_WELL) else ':'} {reason}"
+
+
 class Quality(StrEnum):
     GOOD = "good"
     DEGRADED = "degraded"

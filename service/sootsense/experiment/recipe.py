@@ -60,7 +60,7 @@ class Recipe:
 
 
 def repeat_last(run: Run) -> Floats:
-    """No model at all: the score that a one-step score has to beat."""
+    """Repeats the last measurement: the baseline that a one-step model has to beat."""
     return _delayed(_filled(run.output), 1)
 
 

@@ -56,10 +56,10 @@ class Chart:
     utc_offset_s: int | None = None  # None: the reader's time zone
     spans: list[tuple[float, float]] = field(default_factory=list)  # shaded
     span_key: tuple[str, Colour] = ("regeneration", "green")
-    marks: list[float] = field(default_factory=list)  # service
+    marks: list[float] = field(default_factory=list)  # the times of service actions
 
     def to_json(self) -> str:
-        """It is safe inside a script element."""
+        """The JSON is escaped, so that it can stand inside a script element."""
         fields = vars(self) | {"x": np.asarray(self.x, float).round(4).tolist()}
         return json.dumps(fields, default=_plain, separators=(",", ":"), allow_nan=False).replace(
             "<", "\\u003c"

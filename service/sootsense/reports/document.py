@@ -31,7 +31,7 @@ class Document:
         self._blocks.append({"kind": "warning", "text": text})
 
     def facts(self, facts: Mapping[str, str | None]) -> None:
-        """Each in words, under its label. Those that are None are left out."""
+        """A list of labelled values. Those that are None are left out."""
         self._blocks.append({"kind": "facts", "rows": [row for row in facts.items() if row[1] is not None]})
 
     def shares(self, rows: Iterable[tuple[str, float, str]]) -> None:

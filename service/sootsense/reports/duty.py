@@ -29,7 +29,7 @@ ALARMING_LEVELS: Final = {
 
 @dataclass
 class Day:
-    """NaN: never measured."""
+    """One day's sums. A value that was never measured is NaN."""
 
     running_s: float = 0.0
     idle_s: float = 0.0

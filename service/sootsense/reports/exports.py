@@ -21,7 +21,7 @@ from sootsense.store.minutes import model_label
 from sootsense.store.reading import read_events
 
 CSV_BATCH_ROWS: Final = 100
-_ALWAYS: Final = ("duration_s", "running_s", "soot_g")  # also while the load has never been known
+_ALWAYS: Final = ("duration_s", "running_s", "soot_g")  # columns that are written even if empty
 
 
 def trend_json(config: Config, from_s: float, to_s: float) -> Iterator[str]:
@@ -37,7 +37,7 @@ def trend_json(config: Config, from_s: float, to_s: float) -> Iterator[str]:
 
 def report_html(config: Config, history: History, utc_offset_s: int) -> Iterator[str]:
     from sootsense.reports.service import (
-        ServiceReport,  # a daemon that is never asked for one is spared Jinja
+        ServiceReport,  # imported late, so that Jinja loads only if a report is asked for
     )
 
     report = ServiceReport(config, history, utc_offset_s)
@@ -88,7 +88,7 @@ def _rows(batch: Batch, columns: Sequence[str]) -> Iterator[str]:
 
 
 def _note(record: StoredEvent) -> str:
-    """It begins with the time and has no semicolon, so no spreadsheet finds a formula in it."""
+    """A service record begins with its time and has no semicolon, so no spreadsheet finds a formula in it."""
     return f"{record['time'][:19]}Z {service_words(record)}".replace(";", ",")
 
 

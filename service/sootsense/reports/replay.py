@@ -11,7 +11,7 @@ import numpy as np
 from sootsense.dpf.diagnostics.faults import FAULTS
 from sootsense.dpf.interval import TEMPERATURES, Interval
 from sootsense.dpf.settings import FilterSettings
-from sootsense.dpf.status import Event, Level
+from sootsense.dpf.status import Event, Level, level_in_words
 from sootsense.reports.charts import Chart, Colour, Line, Panel, time_unit
 from sootsense.reports.document import Document
 from sootsense.reports.filter_panels import load_panel, pressure_panel
@@ -122,7 +122,7 @@ def _open(page: Document, summary: Mapping[str, Any], controls: bool) -> None:
         return None if summary.get(key) is None else str(form(summary[key]))
 
     if summary["level"]:
-        page.text(f"At the end the level is {summary['level']}: {summary['reason']}.")
+        page.text(f"At the end the level is {level_in_words(summary['level'], summary['reason'])}.")
     if summary["level"] == "unknown" and controls:
         page.text("To follow the load from the start of a recording, give --initial-soot-g.")
     is_ranged = summary.get("soot_low_g") is not None
@@ -194,9 +194,8 @@ def _filter_panels(trace: Trace, settings: FilterSettings) -> list[Panel]:
             lines.append(Line(label, trace[name], colour, 1))
     band = Line("90 % range", trace["soot_low_g"]), Line("", trace["soot_high_g"])
     load = load_panel(settings, lines, band if trace.has("soot_low_g") else None, in_grams)
-    if load.reaches and load.reaches > 2.5 * np.nanmax(
-        loads
-    ):  # a short log's small rise would be squashed flat
+    # An axis that reaches the limit would squash a short log's small rise flat.
+    if load.reaches and load.reaches > 2.5 * np.nanmax(loads):
         load.reaches = 0.0
     return [load, *panels]
 

@@ -15,7 +15,7 @@ from sootsense.store.hours import HOUR_S
 from sootsense.store.layout import StoredEvent, seconds_of
 
 POINTS: Final = 1000
-FINE_STEP_S: Final = 900  # in a longer step, the load may change by more than its range
+FINE_STEP_S: Final = 900  # over a longer step, the load's rise can exceed its 90 % range
 MOST_SIGNALS: Final = 8
 MARKED_EVENTS: Final = ("regeneration_started", "regeneration", "load_set")
 _FILTER_SIGNALS: Final = ("filter_dp_kpa", "filter_temp_c", "filter_outlet_temp_c", "modelled_filter_temp_c")
@@ -24,7 +24,7 @@ _LOADS: Final = ("soot_g", "soot_low_g", "soot_high_g", "load_ratio")
 
 
 def step_s(span_s: float, points: int = POINTS) -> int:
-    """Whole minutes; or whole hours, which are far quicker to read, once a point has half of one."""
+    """A point's length: whole minutes, or from half an hour up whole hours, which are quicker to read."""
     unit_s = HOUR_S if span_s / points > HOUR_S / 2 else 60
     return unit_s * max(ceil(span_s / unit_s / points), 1)
 
@@ -79,7 +79,7 @@ class Trend:
                 started_s = time_s
             elif event["type"] == "load_set":
                 chart.marks += [time_s] * (self.from_s <= time_s <= to_s)
-            else:  # its end is told only once it has not resumed for some minutes
+            else:  # the event comes some minutes after the regeneration has ended
                 start_s, started_s = started_s or time_s - duration_s, None
                 if start_s + duration_s >= self.from_s and start_s <= to_s:
                     chart.spans.append((start_s, start_s + duration_s))

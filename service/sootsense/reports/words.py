@@ -54,7 +54,7 @@ def duration(seconds: float) -> str:
 
 
 def service_words(record: Mapping[str, Any]) -> str:
-    """Of a `load_set` event, with the user's serial number and note."""
+    """A `load_set` event in words, with the user's serial number and note."""
     action, before_g = record.get("action"), record.get("estimate_before_g")
     words = SERVICE_ACTIONS.get(str(action), "Load set")
     if action == "weighed" or action not in SERVICE_ACTIONS:

@@ -4,9 +4,9 @@ The base model stays whole, and a few numbers are fitted around it:
 
     estimate = origin + offset + (base(inputs × scales) − origin) × exp(gain + slopes · z)
 
-z is the inputs, now and a memory ago, so the gain can differ between idle, full load and a load step. A soot
-model's origin is its reading in clean air, and any other's is its mean. All but the level (soot's gain,
-anything else's offset) is pulled towards no change, as strongly as predicts held-out blocks best.
+z is the inputs, now and one time constant ago, so the gain can differ at idle, full load and a load step.
+A soot model's origin is its reading in clean air, and any other's is its mean. The level (a gain for soot, an
+offset otherwise) is fitted freely. The rest is regularised, as strongly as predicts held-out blocks best.
 """
 
 from collections.abc import Sequence
@@ -31,11 +31,11 @@ from sootsense.training.timing import correlate
 from sootsense.units import SOOT_SCALES
 
 BLOCKS = 6
-# The weight of the pull, as a share of the data's own weight. The first leaves only the level free.
+# Strengths of regularisation, as shares of the data's own weight. The first leaves only the level free.
 PULLS = (1e4, 1.0, 0.3, 0.1, 0.03, 0.01)
 WORTHWHILE = 0.95  # a weaker pull must cut the held-out error to this share
 ITERATIONS = 4
-NUDGE = 0.02  # for the slope by an input's scale: wide enough to see past the base model's kinks
+NUDGE = 0.02  # the finite difference in an input's scale; wide, since the base model has kinks
 MAX_SCALE = 0.3  # as a logarithm: an engine that differs by more is no sister
 MAX_LATER_S = 5.0  # than the base model's instrument
 LEAST_COVERAGE = 0.5  # of each input's trained range
@@ -227,7 +227,7 @@ def _fitted(problem: Problem, correction: Correction, pull: float) -> Correction
 
 
 def _spec(problem: Problem, correction: Correction, task: Task, held_out_band: float) -> ModelSpec:
-    """The base model's, since the shape is still its own. So short a recording cannot narrow the bands."""
+    """The base model's metadata. Its error bands never narrow, since the recording is too short."""
     base, gain = problem.base.spec, float(np.exp(correction.gain))
 
     def moved(level: float) -> float:
@@ -269,7 +269,7 @@ def _graph(problem: Problem, correction: Correction, inner: onnx.GraphProto, spe
     for name in sorted({entry.name for entry in inner.output} - {_INNER + ESTIMATE}):
         graph.op("Identity", name, out=name.removeprefix(_INNER))
 
-    # The gain follows no trend beyond what the sister was seen to do.
+    # Hold z to the sister's measured range, so that the gain does not extrapolate.
     seen = graph.lagged(graph.rows(INPUTS, spec.input_history - max(problem.lags)), problem.lags)
     z = graph.op("Sub", graph.clip(seen, problem.low, problem.high), problem.centre)
     exponent = graph.op("Add", graph.op("MatMul", z, correction.slopes / problem.span), correction.gain)

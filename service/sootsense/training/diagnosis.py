@@ -122,7 +122,7 @@ def _where_it_errs(spec: ModelSpec, rows: Comparison) -> list[Suggestion]:
 
 
 def _holes(spec: ModelSpec) -> list[Suggestion]:
-    """Empty places between training points. Unlike a corner of the box, an engine can probably run there."""
+    """Gaps between training points. An engine can probably run there, unlike in the ranges' corners."""
     if not spec.training_set:
         return []
     box, points = TrainedRange(spec.inputs), np.array(spec.training_set.points)[:, : len(spec.inputs)]

@@ -24,7 +24,7 @@ Progress = Callable[[float, str], None]  # the share that is done, and a line ab
 class Trained:
     model: Model
     held_out: Scores
-    searched: list[tuple[str, float, str]]  # each structure, its held-out RMSE and its fate
+    searched: list[tuple[str, float, str]]  # each structure, its held-out RMSE and whether it was kept
     dropped: dict[str, str] = field(default_factory=dict)  # by column, why it is not used
     notes: tuple[str, ...] = ()
 

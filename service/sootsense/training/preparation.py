@@ -1,4 +1,4 @@
-"""What is settled before any search: inputs that add nothing, the bus's coarseness, and an exact line."""
+"""Steps before the search: drop redundant inputs, round torque as the bus does, and try a linear fit."""
 
 from collections.abc import Sequence
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 
 from sootsense.channel import input_unit
 from sootsense.errors import InputError
-from sootsense.files.tables import Table
+from sootsense.files.tables import Table, read_table
 from sootsense.files.tabular.columns import key
 from sootsense.model.spec import Input, ModelSpec
 from sootsense.schema import explain
@@ -48,8 +49,10 @@ class Task:
     ) -> Self:
         """From the command line's text. A column with no mapping is bound by its own name, in lower case."""
         columns = _names(inputs)
-        if not 1 <= len(columns) <= MAX_INPUTS:
-            raise InputError(f"--inputs names {len(columns)} columns. Name 1 to {MAX_INPUTS}, with commas.")
+        if not columns:
+            raise InputError("--inputs is missing. Name the input columns, as in speed_rpm,torque_nm.")
+        if len(columns) > MAX_INPUTS:
+            raise InputError(f"--inputs names {len(columns)} columns. Name up to {MAX_INPUTS}.")
         if not output.strip():
             raise InputError("--output is missing. Name the column to estimate.")
         if unit.strip() == "%":
@@ -106,10 +109,13 @@ class Task:
         units = {column: input_unit(entry) for column, entry in zip(columns, base.inputs, strict=True)}
         return replace(task, instrument=instrument, units=units)
 
-    def check_readings(self, table: Table, where: Sequence[str]) -> None:
-        """For a static model, whose rows are read apart from this."""
-        measured = table.column(self.output, self.settle_units(table).get(self.output, ""))
-        refuse_impossible(table, np.where(where_mask(table, where), measured, np.nan), self)
+    def read_tables(self, paths: Sequence[Path], where: Sequence[str]) -> list[Table]:
+        """The tables for a static model. Refuses any whose output has readings that its unit cannot have."""
+        tables = [read_table(path) for path in paths]
+        for table in tables:
+            measured = table.column(self.output, self.settle_units(table).get(self.output, ""))
+            refuse_impossible(table, np.where(where_mask(table, where), measured, np.nan), self)
+        return tables
 
     @property
     def floor(self) -> float | None:

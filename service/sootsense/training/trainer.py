@@ -28,9 +28,9 @@ from sootsense.training.task import Task
 from sootsense.training.timing import delay_of
 from sootsense.training.uncertainty import error_bands, with_recordings
 
-# A polynomial is tried where the networks leave this little, and is preferred unless clearly worse.
+# A polynomial is tried if the networks' error is this small, and is preferred unless clearly worse.
 LAW_RMSE, LAW_ALLOWANCE = 0.3, 1.03
-LAW_MEMORY = 50  # samples; its few lags cannot span a longer one
+LAW_MEMORY = 50  # in samples; a polynomial's few lags cannot span a longer memory
 
 
 def train(

@@ -38,7 +38,7 @@ def with_recordings(spec: ModelSpec, runs: Sequence[Run], memory_steps: float) -
 
 
 def with_points(spec: ModelSpec, inputs: Floats) -> ModelSpec:
-    """For a static model. The radius just covers the middle of a grid whose spacing is the table's widest."""
+    """For a static model. The radius reaches the middle of a grid cell as wide as the widest gap."""
     scaled = TrainedRange(spec.inputs).scaled(inputs[:: 1 + len(inputs) // MAX_ROWS])
     picked, covered = spread_out(scaled, MAX_TRAINING_POINTS)
     radius = max(0.75 * _widest_gap(scaled[picked]), 1.2 * covered)

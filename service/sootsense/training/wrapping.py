@@ -139,7 +139,7 @@ def wrap(
 
 
 def _try_out(network: Network, graph: Graph, spec: ModelSpec) -> None:
-    """At steady inputs across the range it must come to one finite rest, from low and high past outputs."""
+    """Refuses a network that does not settle to the same finite value from low and high past outputs."""
     low, high = np.array([(entry.low, entry.high) for entry in spec.inputs]).T
     points = low + np.linspace(0, 1, 5)[:, None] * (high - low)
 

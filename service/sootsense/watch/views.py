@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sootsense.daemon.mqtt.subscriber import MAX_ENGINES, Heard, Link, Subscriber
 from sootsense.dpf.interval import Engine
-from sootsense.dpf.status import Level, Quality
+from sootsense.dpf.status import Level, Quality, level_in_words
 from sootsense.messages import EventMessage, Regeneration
 from sootsense.signals.fault_codes import MAX_CODES
 
@@ -34,7 +34,7 @@ LINKS: Final = {
 
 
 def plain(text: object, style: str = "", longest: int = 400) -> Text:
-    """Anyone on the broker may have written it, so it carries neither markup nor terminal codes."""
+    """Text with no markup or terminal codes, since anyone on the broker may have written it."""
     return Text.assemble(("".join(c if c.isprintable() else "?" for c in str(text)[:longest]), style))
 
 
@@ -131,7 +131,10 @@ def engine_view(subscriber: Subscriber, engine_id: str, now_s: float, height: in
 def _status_facts(status: Regeneration) -> dict[str, RenderableType]:
     style = LEVEL_STYLES[status.level]
     facts: dict[str, RenderableType] = {
-        "Level": Text.assemble((status.level, style), plain(f": {status.reason}")),
+        "Level": Text.assemble(
+            (status.level, style),
+            plain(level_in_words(status.level, status.reason).removeprefix(status.level)),
+        ),
         "Request": Text.assemble(
             ("REGENERATE NOW", "bold dark_orange") if status.request else "none",
             ", regenerating" * status.regenerating,

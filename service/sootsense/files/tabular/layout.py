@@ -42,7 +42,7 @@ def find_layout(path: Path, rows: Sequence[list[str]]) -> Layout:
     if not columns:
         raise InputError(
             f"{path} has no rows of numbers in its first {TOP_ROWS} lines. A table is a row of column names, "
-            "then numbers separated by commas, semicolons or tabs."
+            "then numbers separated by commas, semicolons or tabs. `sootsense record` makes one of a CAN log."
         )
     headings: list[int] = []  # the latest run of rows that could name the columns
     for index, row in enumerate(rows):

@@ -72,7 +72,7 @@ class Dataset:
         return self._scaled(*_limits(self._output, self._floor, margin))
 
     def error(self, predicted: Floats, measured: Floats) -> float:
-        """What models are chosen by: the squared error, blended with one that a single event sways less."""
+        """The criterion for choosing models: the squared error, blended with a more robust loss."""
         steadier = Loss.RELATIVE if self.spiky else Loss.ROBUST
         return float(np.sqrt(Loss.SQUARED.mean(predicted, measured) * steadier.mean(predicted, measured)))
 
@@ -89,8 +89,8 @@ class Dataset:
         mean = columns.mean(axis=0, dtype=float)
         columns -= mean.astype(np.float32)
         spread = np.sqrt(np.einsum("ij,ij->j", columns, columns, dtype=float) / len(self))
-        # What hardly moves in training is not scaled up in full: a slow filter would be far out of range
-        # at a steady load, and the slope of a fuel blend would be all rounding error.
+        # A regressor that hardly varies is not scaled to unit variance: a slow filter would be far out of
+        # range at a steady load, and the slope of a fuel blend would be all rounding error.
         mixing = regressors.mixing()
         least = np.maximum(mixing.sum(axis=1) / 2, abs(mixing).sum(axis=1) / 300)
         spread = np.maximum(spread, np.tile(least, len(regressors.inputs)))
@@ -113,7 +113,7 @@ class Dataset:
         return (low - self.origin) / self.spread, (high - self.origin) / self.spread
 
     def _scored(self, piece: Floats) -> NDArray[np.bool_]:
-        """What came before a recording is unknown, so its first moments judge no model."""
+        """The rows that are scored. A run's first moments are not, since the state before it is unknown."""
         scored = ~np.isnan(piece)
         least = 10 if self.spiky else 200  # a resonance rings for far longer than its memory
         scored[: min(len(piece) // 20, max(round(1.5 * self.memory), least))] = False

@@ -13,13 +13,13 @@ from sootsense.training.nlarx.trial import Trial
 from sootsense.training.series import Floats
 
 LOOP_MARGINS = (1.0, 0.5, 0.25)  # of the output's range
-CLOSE_FIT = 0.05  # of the output's standard deviation; a looser fit has not found a law to carry on
+CLOSE_FIT = 0.05  # of the output's standard deviation; a looser fit is not trusted to extrapolate
 INPUT_MARGIN = 0.25  # of an input's range. Beyond this a network's guess at smoke grew worse again.
 PROBED_ROWS = 5_000
 
 
 def with_wider_loops(trial: Trial, data: Dataset) -> Trial:
-    """A fed-back output is fitted within tight limits. Each member gets the widest that it returns from."""
+    """Widens the limits on each member's fed-back output, as far as the member stays stable."""
     if trial.structure.feedback is not Feedback.NETWORK or trial.rmse > CLOSE_FIT:
         return trial
     design = data.design(trial.structure.regressors)

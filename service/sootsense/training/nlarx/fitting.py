@@ -37,7 +37,7 @@ class Objective:
     def cost(self, member: Member, run: FreeRun) -> tuple[float, float]:
         """The summed error, and the decay term for each unit of mean error.
 
-        Decay is in proportion to the error, as a prior is to noise, so clean data is hardly held back.
+        The weight decay scales with the error, as a Bayesian prior does, so it hardly biases clean data.
         """
         error = self.structure.loss.mean(self._output(run), self.target)
         return error * len(self.target), float(self.decay @ member.vector**2)
@@ -125,7 +125,7 @@ OPTIMISERS: dict[str, Optimiser] = {"lm": levenberg_marquardt, "momentum": gradi
 
 
 def first_guess(objective: Objective) -> Member:
-    """Random hidden units with almost no say, beside a stable linear block."""
+    """Random hidden units with tiny output weights, beside a stable linear block."""
     structure, data, known = objective.structure, objective.data, objective.matrix.shape[1]
     member, random = Member(structure, np.zeros(structure.weight_count), data.loop_limits), objective.random
     mean, hidden = float(objective.target.mean()), structure.hidden

@@ -1,7 +1,7 @@
 """A polynomial NARX: a sum of a few products of lagged inputs and the model's own past outputs.
 
 Sigmoid units level off outside their data. Where a few such terms explain the output as well as the networks
-do, they are probably its law, and a law carries on. Terms are chosen and fitted by the free-run error, since
+do, they are probably its physics, and extrapolate. Terms are chosen and fitted by the free-run error, since
 noise on the measured outputs would bias a one-step fit.
 """
 

@@ -52,7 +52,7 @@ class Search:
             structures = first_structures(self._data, self.inputs, delay)
             count = 1 if self._allowance(structures[0]) < ITERATIONS[0] else len(structures)
             self._try_each(iter(structures[:count]))
-            if not self.ranking:  # the only one that a small budget paid for was refused
+            if not self.ranking:  # a small budget paid for one structure, and it was refused
                 self._try_each(iter(structures[count:]))
             if self.ranking and len(self.trials) > 1:
                 self._drop_useless_inputs()
@@ -106,7 +106,7 @@ class Search:
         self._progress(min(self.spent, 1.0), next(iter(self.ranking), None))
 
     def _neighbours(self) -> Iterator[Structure]:
-        """Every mutation in turn, of one of the leaders. One that makes a new leader is made again."""
+        """Each mutation in turn, of one of the best structures. One that gives a new best is repeated."""
         every, made_by = mutations(self._data), dict[Structure, Mutation]()
         turn = every[::-1]
         for _ in range(20 * MAX_TRIALS):
@@ -125,7 +125,7 @@ class Search:
                 yield child
 
     def _drop_useless_inputs(self) -> None:
-        """Those that the leader hardly uses go, if a fit without them is as good but for luck."""
+        """Drops the inputs that the best structure hardly uses, if a fit without them is about as good."""
         leader = self.ranking[0]
         harm = dict(zip(self.inputs, self._harm_of_blanking(leader), strict=True))
         kept = tuple(k for k in self.inputs if harm[k] > 1.01 or harm[k] == max(harm.values()))

@@ -17,7 +17,7 @@ def horizon(data: Dataset) -> int:
 
 
 def forgets(member: Member, data: Dataset, design: Design) -> bool:
-    """Outside the network, each step shrinks any difference of state by the rate, which is a proof.
+    """Feedback outside the network always forgets, since each step shrinks a difference by the rate.
 
     With feedback into the network, runs from the lowest and highest outputs must meet and come to rest,
     at steady inputs across the training range; and they must meet on the moving inputs of the data.

@@ -40,7 +40,7 @@ def try_structure(
     iterations: int,
     leader: Trial | None,
 ) -> Trial:
-    """The folds advance in step and stop together. Alone, a fold with an odd event stops far too early."""
+    """The folds train in step and stop together, since one with an outlier would stop far too early."""
     design, scored = data.design(structure.regressors), data.fold != UNSCORED
     objectives = [Objective(data, design.matrix, structure, fold, seed) for fold in range(FOLDS)]
     members = [first_guess(objective) for objective in objectives]

@@ -12,7 +12,7 @@ from sootsense.training.static.mlp import Architecture
 _CHUNK_ROWS = 2048  # so that the Jacobian stays in the cache
 _BATCH_ROWS = 64
 _DECAY = 1e-3  # on the squared weights, beside the sum of squared errors
-_PROGRESS = 0.999  # a smaller gain on the validation rows does not renew the patience
+_PROGRESS = 0.999  # a smaller gain on the validation rows does not put off early stopping
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def split_folds(points: Points, folds: int, seed: int) -> list[Rows]:
 
 
 def _twins(points: Points) -> list[str]:
-    """Cross-validation cannot see this fault, because the held-out rows lie on the same line."""
+    """Warns of collinear inputs. Cross-validation misses them, as held-out rows lie on the same line."""
     correlations = np.atleast_2d(np.corrcoef(points.x, rowvar=False))
     return [
         f"{points.inputs[i]!r} and {points.inputs[j]!r} move together "

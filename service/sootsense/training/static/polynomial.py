@@ -109,7 +109,7 @@ def fit_polynomial(
     z: Floats, y: Floats, order: int | None, interaction: int | None, target_r2: float | None
 ) -> tuple[Polynomial, list[dict[str, Any]]]:
     """The given order; else the lowest that meets the target; else what predicts left-out rows best."""
-    # A test bed holds an input at a few settings, and those pin down only so many powers of it.
+    # An input that was held at n settings determines its powers only up to n - 1.
     powers = [_levels(column, 0.0 if order else _LEVEL_GAP) - 1 for column in z.T]
     trials: list[dict[str, Any]] = []
     fits: list[_Fit] = []

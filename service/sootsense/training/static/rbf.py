@@ -16,8 +16,8 @@ from sootsense.training.static.points import sample
 from sootsense.training.static.surface import exact, squared_distances
 
 MAX_CENTRES = 400
-_CANDIDATE_ROWS = 300  # these set the widths and offer their places for centres
-_TUNED_CENTRES = 12  # up to this many are also moved and resized, if the rows can bear it
+_CANDIDATE_ROWS = 300  # these rows set the widths, and are the candidates for centres
+_TUNED_CENTRES = 12  # up to this many are also moved and resized, if there are enough rows
 _TUNING_ROWS = 1000
 _CLOSE_ENOUGH = 1.001  # with no goal, growth stops this near to the error with every centre
 _WIDTH_LIMITS = (0.05, 50.0)  # in scaled units, where an input spans 2

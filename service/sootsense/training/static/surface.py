@@ -20,9 +20,9 @@ from sootsense.training.uncertainty import with_points
 
 MARGIN = 0.1  # of each input's range: how far a model other than a soot model follows its trend
 HEADROOM = 0.5  # of the measured range: how far beyond the highest and lowest rows a model may go
-_TETHER = 0.25  # likewise, from the nearest row, outside the outline
-_FENCES = 200  # straight sides, in random directions, that make up the outline
-_ANCHORS = 300  # rows besides its corners that can be the nearest
+_TETHER = 0.25  # of that range: how far from the nearest row's value it may go outside the outline
+_FENCES = 200  # half-planes in random directions, which approximate the points' convex hull
+_ANCHORS = 300  # rows, besides the outline's corners, among which the nearest is sought
 _BLEND = 0.02  # of the range: the distance past the outline over which the tether takes hold
 
 

@@ -18,7 +18,7 @@ const LEVELS = {
 function showGlance({ status, limit_g, levels_pct, mode }) {
   byId("glance").style.setProperty("--level", `var(--${status.level})`);
   byId("level").textContent = LEVELS[status.level];
-  byId("reason").textContent = `${sentence(status.reason.replace("`sootsense set-load`", "a service action"))}.`;
+  byId("reason").textContent = `${sentence(status.reason)}.`;
   const badges = [
     [status.alarm, "Alarm", "service"],
     [status.regenerating, "Regenerating", "ok"],
