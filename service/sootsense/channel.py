@@ -1,25 +1,29 @@
 """One model at work: its signals resampled, stepped through the graph, and read as soot if they are."""
 
 from collections.abc import Callable, Mapping, Sequence
-from math import inf, nan
-from typing import Final
+from math import isnan
+from operator import attrgetter
+from typing import Any, Final, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sootsense.model.novelty import Novelty, error_band
+from sootsense.model.guard import GuardedRunner
+from sootsense.model.novelty import Floats, Novelty, error_band
 from sootsense.model.overrun import Overrun
 from sootsense.model.runner import Runner
-from sootsense.model.session import Model, ModelError
+from sootsense.model.session import Model
 from sootsense.model.soot import SootRate
 from sootsense.model.spec import Input
 from sootsense.signals.conversion import Conversion, conversion, converts, unit_of
 from sootsense.signals.coverage import Coverage
 from sootsense.signals.resampler import Resampler
-from sootsense.signals.table import MAX_MAGNITUDE, RUNNING_RPM, SignalTable
+from sootsense.signals.table import RUNNING_RPM, SignalTable
 
 STATIC_PERIOD_S: Final = 0.1  # for a map, which has no rate of its own
-RETRY_S: Final = 1.0  # after a failure; a restart may cost thousands of settling steps
+_VALUE: Final = attrgetter("value")
+
+# As of some time: the soot, the failed seconds and the extrapolated samples so far, and the output.
+Tally: TypeAlias = tuple[float, float, float, float | None]
 
 
 def input_unit(entry: Input) -> str:
@@ -50,22 +54,30 @@ class Channel:
         self._conversions = [(index, to_unit) for index, to_unit in conversions if to_unit != Conversion()]
         self._signals = [signal_table[name] for name in self.needs]
         self.coverage = Coverage(self._signals, signal_table.speed)
-        self._runner, self._novelty = Runner(model), Novelty(spec)
+        self._runner, self._novelty = GuardedRunner(model, self.period_s), Novelty(spec)
         self._soot = SootRate(spec, self.period_s) if spec.gives_soot else None
         self._overrun = Overrun(self.inputs, spec.inputs) if spec.gives_soot else None
         self._resampler: Resampler | None = None
-        self._retry_s = -inf
+        self._marks_s: list[float] = []  # times whose tallies await the model
+        self._tallies: list[Tally] = []
 
         self.output: float | None = None  # the latest estimate; None while the model is not running
         self.rate_g_s = 0.0
         self.novelty: float | None = None  # of the latest sample; over 1, training had nothing like it
         self.in_range = True
-        self.failure: str | None = None
         self.on_sample: Callable[[Sequence[float]], None] | None = None  # gets the row, once output is set
         self.recorded_g_s: float | None = None  # while set, this soot is counted and the graph is not run
         # Totals since the start.
-        self.samples = self.failures = self.extrapolated = 0
+        self.samples = self.extrapolated = 0
         self.soot_g = self._output_total = 0.0
+
+    @property
+    def failures(self) -> int:
+        return self._runner.failures
+
+    @property
+    def failure(self) -> str | None:
+        return self._runner.failure
 
     @property
     def mean(self) -> float | None:
@@ -86,8 +98,7 @@ class Channel:
     def try_out(self) -> None:
         """Raise ModelError now, rather than fail on the road, if the graph breaks the contract."""
         middle = [(column.low + column.high) / 2 for column in self.model.spec.inputs]
-        self._runner.run([middle, middle])
-        self._runner.reset()
+        Runner(self.model).run([middle, middle])
 
     def hold(self, time_s: float) -> None:
         """One of the signal table's watched signals has just been updated."""
@@ -95,13 +106,25 @@ class Channel:
         if time_s > coverage.fresh_until_s:
             self.finish(coverage.fresh_until_s)
         coverage.hold(time_s)
-        values = [signal.value for signal in self._signals]
-        for index, to_unit in self._conversions:
-            values[index] = to_unit(values[index])
         if self._resampler:
-            self._resampler.hold(time_s, values)
+            self._resampler.hold(time_s, map(_VALUE, self._signals))
         elif time_s <= coverage.fresh_until_s:
-            self._resampler = Resampler(self.period_s, time_s, values)
+            self._resampler = Resampler(self.period_s, time_s, map(_VALUE, self._signals))
+
+    def mark(self, time_s: float) -> None:
+        """Ask for the tally at this time, without running the model yet."""
+        if time_s > self.coverage.fresh_until_s:
+            self.finish(self.coverage.fresh_until_s)
+        if self._resampler:
+            self._marks_s.append(time_s)
+        else:
+            self._tallies.append(self._tally())
+
+    def take_tallies(self, time_s: float) -> list[Tally]:
+        """Advance to now, and give a tally for each `mark` since the last call."""
+        self.advance(time_s)
+        tallies, self._tallies = self._tallies, []
+        return tallies
 
     def advance(self, time_s: float, ahead: bool = False) -> None:
         """Step the samples that have ended. `ahead` adds the one that the newest frame all but fills."""
@@ -112,15 +135,15 @@ class Channel:
             if ahead:
                 lead = min(self._signals[: len(self.inputs)], key=lambda signal: signal.period_s)
                 time_s = max(time_s, lead.time_s + 1.5 * min(lead.period_s, self.period_s))
-            resampler.advance(time_s)
-            self._step(resampler.take(), self.period_s, time_s)
+            self._step_until(resampler, time_s)
 
     def finish(self, time_s: float) -> None:
         """End a run of samples. The unfinished one counts for as long as it lasted."""
         if resampler := self._resampler:
-            share = resampler.advance(time_s)
-            self._step(resampler.take(), self.period_s, time_s)
-            self._step(resampler.unfinished(share), share * self.period_s, time_s)
+            self._step_until(resampler, time_s)
+            rows, share = resampler.unfinished(time_s)
+            if len(rows):
+                self._step(rows, share * self.period_s)
             self._resampler, self.output, self.rate_g_s = None, None, 0.0
             self.novelty = None
             self._runner.reset()
@@ -128,48 +151,72 @@ class Channel:
             if self._soot:
                 self._soot.reset()
 
-    def _step(self, rows: list[Sequence[float]], duration_s: float, time_s: float) -> None:
+    def _tally(self) -> Tally:
+        return self.soot_g, self.coverage.failed_s, self.extrapolated, self.output
+
+    def _step_until(self, resampler: Resampler, time_s: float) -> None:
+        marks_s, self._marks_s = self._marks_s, []
+        counts = resampler.rows_by(marks_s) if marks_s else None
+        before, rows = self._tally(), resampler.take(time_s)
+        if not len(rows):
+            self._tallies += [before] * len(marks_s)
+            return
+        *gains, outputs = self._step(rows, self.period_s)
+        if counts is not None:
+            totals = np.concatenate([np.array(before[:-1])[:, None], gains], axis=1).cumsum(axis=1)
+            self.soot_g, self.coverage.failed_s, _ = totals[:, -1].tolist()  # rounded as the tallies are
+            shown = np.concatenate([np.array(before[-1:], float), outputs])[counts].tolist()
+            known = [None if isnan(output) else output for output in shown]
+            self._tallies += zip(*totals[:, counts].tolist(), known, strict=True)
+
+    def _step(self, rows: Floats, duration_s: float) -> tuple[np.ndarray, ...]:
+        """Returns what each row adds to the three totals of a tally, and its output."""
+        for index, to_unit in self._conversions:
+            rows[:, index] = to_unit(rows[:, index])
+        running = rows[:, -1] >= RUNNING_RPM if self._soot else np.ones(len(rows), bool)
         if self.recorded_g_s is not None:
-            self.soot_g += self.recorded_g_s * duration_s * sum(row[-1] >= RUNNING_RPM for row in rows)
-            return
-        if not rows:
-            return
-        soot, inputs = self._soot, np.array(rows, float)[:, : len(self.inputs)]
+            soot_g, nothing = self.recorded_g_s * duration_s * running, np.zeros(len(rows))
+            self.soot_g += float(soot_g.sum())
+            return soot_g, nothing, nothing, nothing + (np.nan if self.output is None else self.output)
+
+        inputs = np.array(rows[:, : len(self.inputs)], order="F")
         if self._overrun:
             self._overrun.lift(inputs)
-        novelties = self._novelty.run(inputs).tolist()
-        excesses = self._novelty.range.excess(inputs).tolist() if max(novelties) > 1 else [0.0] * len(rows)
-        for row, estimate, novelty, excess in zip(
-            rows, self._estimates(inputs, time_s), novelties, excesses, strict=True
-        ):
-            running = soot is None or row[-1] >= RUNNING_RPM
-            if not abs(estimate) < MAX_MAGNITUDE:
-                self._fail(f"{self.model.name} gave {estimate}", time_s)
-                self.coverage.unobserved_s += duration_s * running
-                continue
-            novel = running and novelty > 1
-            if soot:
-                self.rate_g_s = soot.g_s(estimate, row[-2], excess) if running else 0.0
-                self.soot_g += self.rate_g_s * duration_s
-            self.output, self.novelty, self.in_range, self.failure = estimate, novelty, not novel, None
-            self.samples += 1
-            self._output_total += estimate
-            self.extrapolated += novel
-            if self.on_sample:
+        novelties, failures, was_failing = self._novelty.run(inputs), self.failures, self.failure
+        estimates, failed_s = self._runner.run(inputs), np.zeros(len(rows))
+        sound: slice | np.ndarray = slice(None)
+        if was_failing or self.failures > failures:
+            sound = ~np.isnan(estimates)
+            failed_s, running = duration_s * (running & ~sound), running & sound
+            self.coverage.failed_s += float(failed_s.sum())
+        novel = running & (novelties > 1)
+        rates_g_s = np.zeros(len(rows))
+        if self._soot:
+            excess = self._novelty.range.excess(inputs) if np.count_nonzero(novel) else None
+            np.copyto(rates_g_s, self._soot.g_s(estimates, rows[:, -2], excess), where=running)
+
+        columns = estimates[sound], rates_g_s[sound], novelties[sound], novel[sound]
+        if self.on_sample:
+            for row, estimate, rate_g_s, novelty, is_novel in zip(
+                rows[sound].tolist(), *(each.tolist() for each in columns), strict=True
+            ):
+                self._count(1, estimate, rate_g_s * duration_s, is_novel)
+                self._show(estimate, rate_g_s, novelty, is_novel)
                 self.on_sample(row)
+        elif count := len(columns[0]):
+            added_g = float(rates_g_s.sum()) * duration_s
+            self._count(count, float(columns[0].sum()), added_g, int(np.count_nonzero(novel)))
+            last: list[Any] = [each.item(-1) for each in columns]
+            self._show(*last)
+        if self.failure:
+            self.output, self.rate_g_s = None, 0.0
+        return rates_g_s * duration_s, failed_s, novel, estimates
 
-    def _estimates(self, inputs: NDArray[np.float64], time_s: float) -> list[float]:
-        if time_s >= self._retry_s:
-            try:
-                estimates: list[float] = self._runner.run(inputs).tolist()
-                return estimates
-            except ModelError as error:
-                self._fail(str(error), time_s)
-        return [nan] * len(inputs)
+    def _count(self, samples: int, output_total: float, soot_g: float, extrapolated: int) -> None:
+        self.samples += samples
+        self._output_total += output_total
+        self.soot_g += soot_g
+        self.extrapolated += extrapolated
 
-    def _fail(self, reason: str, time_s: float) -> None:
-        self.output, self.rate_g_s, self.failure = None, 0.0, self.failure or reason
-        if time_s >= self._retry_s:
-            self.failures += 1
-            self._retry_s = time_s + RETRY_S
-            self._runner.reset()
+    def _show(self, estimate: float, rate_g_s: float, novelty: float, is_novel: bool) -> None:
+        self.output, self.rate_g_s, self.novelty, self.in_range = estimate, rate_g_s, novelty, not is_novel

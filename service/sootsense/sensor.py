@@ -1,6 +1,9 @@
 """The core's entry point. It has no clock, socket, file or logger: it is told frames and the time.
 
 frame -> Decoder -> SignalTable -> Channel (resample, ONNX step, g/s) -> FilterTracker -> events
+
+Each second ends an interval, which then waits for the models' soot. Live, they run at once. On a recording
+they run over minutes at a time, which is many times cheaper and gives the same results.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,7 +11,7 @@ from dataclasses import asdict
 from math import inf
 from typing import Final
 
-from sootsense.channel import Channel
+from sootsense.channel import Channel, Tally
 from sootsense.dpf.interval import MONITORED, Engine, Interval
 from sootsense.dpf.status import Event
 from sootsense.dpf.tracker import FilterTracker
@@ -21,8 +24,10 @@ from sootsense.signals.suspects import suspects
 from sootsense.signals.table import RUNNING_RPM, SignalTable
 
 FILTER_STEP_S: Final = 1.0  # soot is summed at the model's rate; burning and supervision are slower
+SILENCE_STEPS: Final = 10.0  # a step grows to a tenth of a silence, so that a parked week costs nothing
 OVERDUE_PERIODS: Final = 2.5  # a speed this late may be the last before key-off
 RUN_UP_S: Final = 0.1  # before a level, the filter takes every sample: cold, its step is twice as slow
+RUNNING, STOPPED, SILENT = Engine  # looking a member up on its class is slow
 
 
 class Sensor:
@@ -39,13 +44,18 @@ class Sensor:
         self.decoder, self.signal_table, self.channels = decoder, signal_table, channels
         self.soot, self.filter = soot, tracker
         self.coverage = soot.coverage if soot else Coverage([signal_table.speed], signal_table.speed)
-        self._listeners: list[Channel | Coverage] = [*channels] if soot else [*channels, self.coverage]
+        signal_table.listeners += [channel.hold for channel in channels] + [self.coverage.hold] * (not soot)
         self._stand_ins = [channel.stands_in_for for channel in channels if channel.stands_in_for]
         self.time_s = -inf
         self.on_interval: Callable[[Interval], None] | None = None  # after the filter has taken it
+        # How long intervals may wait. While they do, only the interval says how things stood at its end.
+        self.batch_s = 0.0
+        self._waiting: list[Interval] = []
+        self._waiting_events: dict[float, list[Event]] = {}  # by the end of their interval
         self._events: list[Event] = []
-        self._stepped_s = self._heard_s = self._due_s = -inf
-        self._passed_on = (0.0, 0.0, 0)  # the totals that the filter has had: soot, unobserved, extrapolated
+        self._ended_s = self._stepped_s = self._heard_s = self._due_s = -inf
+        self._missing_s = 0.0  # of the coverage, at the end of the last interval
+        self._passed_on: Tally = (0.0, 0.0, 0, None)  # what the filter has had of the soot model
         self._blend_pct: float | None = None
 
     def feed(self, frames: Iterable[Frame]) -> None:
@@ -64,31 +74,35 @@ class Sensor:
     def read(self, time_s: float, readings: Iterable[Reading]) -> None:
         if time_s >= self._due_s:
             self._catch_up(time_s)
-        if time_s > self.time_s:
-            self.time_s = time_s
-        self._heard_s = self.time_s
-        self._post(readings)
+        if time_s < self.time_s:
+            time_s = self.time_s
+        self.time_s = self._heard_s = time_s
+        self.signal_table.update(time_s, readings)
 
     def advance(self, time_s: float, ahead: bool = False) -> None:
         """Time has passed, with or without frames. See `Channel.advance` for `ahead`."""
         self._catch_up(time_s)
+        self._step_filter()
         self.time_s = max(time_s, self.time_s)
         for channel in self.channels:
             channel.advance(self.time_s, ahead)
         if self.pending_g > 0 and self.headroom_g <= ahead * RUN_UP_S * (self.rate_g_s or 0.0):
+            self._end_interval()
             self._step_filter()
 
     def flush(self) -> None:
         """Hand the filter all the soot so far: before a command changes the load, and at the end."""
-        if self.time_s > self._stepped_s:
-            self._step_filter()
+        if self.time_s > self._ended_s:
+            self._end_interval()
+        self._step_filter()
 
     def finish(self, time_s: float) -> None:
         """There are no more frames."""
         self.advance(time_s)
         for channel in self.channels:
             channel.finish(self.time_s)
-        if self.time_s > self._stepped_s or self.pending_g:
+        if self.time_s > self._ended_s or self.pending_g:
+            self._end_interval()
             self._step_filter()
 
     def take_events(self) -> list[Event]:
@@ -98,9 +112,9 @@ class Sensor:
     @property
     def engine(self) -> Engine:
         speed = self.signal_table.speed
-        if speed.feed and self.time_s <= speed.fresh_until_s:
-            return Engine.RUNNING if speed.value >= RUNNING_RPM else Engine.STOPPED
-        return Engine.RUNNING if self.signal_table.is_fuelled(self.time_s) else Engine.SILENT
+        if self.time_s <= speed.fresh_until_s and speed.feed:
+            return RUNNING if speed.value >= RUNNING_RPM else STOPPED
+        return RUNNING if self.signal_table.is_fuelled(self.time_s) else SILENT
 
     @property
     def signal_units(self) -> dict[str, str]:
@@ -135,61 +149,80 @@ class Sensor:
             needs += ["speed_rpm"] * (self.filter.settings.mode == "control" or not heard)
         return explain_missing(needs, self.signal_table)
 
-    def _post(self, readings: Iterable[Reading]) -> None:
-        if self.signal_table.update(self.time_s, readings):
-            for listener in self._listeners:
-                listener.hold(self.time_s)
-
     def _catch_up(self, time_s: float) -> None:
         if self._due_s == -inf:
-            self._stepped_s, self._heard_s, self._due_s = time_s, time_s, time_s + FILTER_STEP_S
+            self._ended_s = self._stepped_s = self._heard_s = time_s
+            self._due_s = time_s + FILTER_STEP_S
             self._share_blend()
-        while time_s >= self._due_s:
-            # Steps lengthen through a silence, so that a log with a parked week in it costs nothing.
-            self.time_s = max(self._due_s, min(self._due_s + (self._due_s - self._heard_s) // 10, time_s))
-            self._step_filter()
+        while time_s >= (end_s := self._due_s):
+            if end_s - self._heard_s >= SILENCE_STEPS:
+                end_s = min(end_s + (end_s - self._heard_s) // SILENCE_STEPS, time_s)
+            self.time_s = end_s
+            self._end_interval()
+            if end_s >= self._stepped_s + self.batch_s:
+                self._step_filter()
 
-    def _step_filter(self) -> None:
-        now_s, engine, speed = self.time_s, self.engine, self.signal_table.speed
-        self.coverage.running |= engine is Engine.RUNNING
-        self.coverage.advance(now_s)
+    def _end_interval(self) -> None:
+        """Note all that the signals say of it. The models' part comes in `_step_filter`."""
+        now_s, engine, coverage, table = self.time_s, self.engine, self.coverage, self.signal_table
+        duration_s, speed = now_s - self._ended_s, table.speed
+        if engine is RUNNING:
+            coverage.running = True
+        coverage.advance(now_s)
         for channel in self.channels:
-            channel.advance(now_s)
+            channel.mark(now_s)
             if channel.stands_in_for:
                 self._stand_in(channel, channel.stands_in_for)
-        soot, before = self.soot, self._passed_on
-        totals = (soot.soot_g if soot else 0.0, self.coverage.unobserved_s, soot.extrapolated if soot else 0)
         interval = Interval(
-            duration_s=now_s - self._stepped_s,
-            engine=engine,
-            soot_g=totals[0] - before[0],
-            unobserved_s=totals[1] - before[1],
-            extrapolated=totals[2] > before[2],
-            signals=self.signal_table.values(now_s),
-            modelled=[name for name in self._stand_ins if self.signal_table[name].is_assumed],
-            overdue=speed.time_s + OVERDUE_PERIODS * speed.period_s < now_s <= speed.fresh_until_s,
-            suspects=self._follow_fault_codes((now_s - self._stepped_s) * (engine is Engine.RUNNING)),
+            duration_s, engine, 0.0, coverage.missing_s - self._missing_s, False, table.values(now_s)
         )
-        self._passed_on, self._stepped_s, self._due_s = totals, now_s, now_s + FILTER_STEP_S
-        if self.filter:
-            self._events += self.filter.step(interval)
-            self._share_blend()
-        if self.on_interval:
-            self.on_interval(interval)
+        interval.end_s = now_s
+        interval.overdue = speed.time_s + OVERDUE_PERIODS * speed.period_s < now_s <= speed.fresh_until_s
+        if self._stand_ins:
+            interval.modelled = [name for name in self._stand_ins if table[name].is_assumed]
+        if self.decoder.fault_codes.heard:
+            self._follow_fault_codes(interval)
+        self._waiting.append(interval)
+        self._missing_s, self._ended_s, self._due_s = coverage.missing_s, now_s, now_s + FILTER_STEP_S
 
-    def _follow_fault_codes(self, running_s: float) -> frozenset[str]:
+    def _step_filter(self) -> None:
+        """Run the models up to the last interval that has ended, and hand on those that waited."""
+        intervals, self._waiting, self._stepped_s = self._waiting, [], self._ended_s
+        if not intervals:
+            return
+        tallies = {channel: channel.take_tallies(self.time_s) for channel in self.channels}
+        outputs = zip(*([tally[-1] for tally in each] for each in tallies.values()), strict=True)
+        for interval, each in zip(intervals, outputs, strict=False):
+            interval.outputs = each
+        soot = tallies[self.soot] if self.soot else [self._passed_on] * len(intervals)
+        for interval, tally in zip(intervals, soot, strict=True):
+            before, self._passed_on = self._passed_on, tally
+            interval.soot_g, interval.extrapolated = tally[0] - before[0], tally[2] > before[2]
+            interval.unobserved_s += tally[1] - before[1]
+            if self._waiting_events:
+                self._events += self._waiting_events.pop(interval.end_s, ())
+            if self.filter:
+                self._events += self.filter.step(interval)
+            if self.on_interval:
+                self.on_interval(interval)
+        self._share_blend()
+
+    def _follow_fault_codes(self, interval: Interval) -> None:
         active = self.decoder.fault_codes
-        active.age(running_s)
+        active.age(interval.duration_s * (interval.engine is RUNNING))
         for code, is_active in active.news(self.time_s):
             reason = f"{code} {'is active' if is_active else 'has gone'}"
-            self._events.append(Event("fault_code", asdict(code) | {"active": is_active, "reason": reason}))
-        return suspects(active.codes, self.signal_table, self.decoder.mapped_names)
+            event = Event("fault_code", asdict(code) | {"active": is_active, "reason": reason})
+            self._waiting_events.setdefault(interval.end_s, []).append(event)
+        interval.suspects = suspects(active.codes, self.signal_table, self.decoder.mapped_names)
 
     def _stand_in(self, channel: Channel, name: str) -> None:
+        channel.advance(self.time_s)  # the other signals cannot wait for this one
         # A modelled temperature may burn soot passively, but it is no evidence of a regeneration.
         ceiling = self.filter.settings.regen_temp_c if self.filter and name.endswith("_temp_c") else inf
         if channel.output is not None and channel.in_range and channel.output < ceiling:
-            self._post([(Feed(name, f"model {channel.name}", Rank.ASSUMED, FILTER_STEP_S), channel.output)])
+            feed = Feed(name, f"model {channel.name}", Rank.ASSUMED, FILTER_STEP_S)
+            self.signal_table.update(self.time_s, [(feed, channel.output)])
 
     def _share_blend(self) -> None:
         if (

@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from math import exp, log1p
+from typing import Any, TypeAlias
 
+import numpy as np
 from pydantic import Field
 
 from sootsense.schema import Strict
+
+Value: TypeAlias = Any  # a number, or an array
 
 DIESEL_KG_L = 0.835
 CELL_DENSITY_KG_M3 = 0.946  # exhaust in an opacimeter's cell, at 100 °C
@@ -23,21 +26,22 @@ class Instrument(Strict):
     gas_density_kg_m3: float | None = Field(default=None, gt=0)  # None: the unit's usual conditions
 
 
-def _from_absorption(k_per_m: float, instrument: Instrument) -> float:
-    return 1000 * k_per_m / instrument.extinction_m2_g
+def _from_absorption(k_per_m: Value, instrument: Instrument) -> Value:
+    return k_per_m * (1000 / instrument.extinction_m2_g)
 
 
-def _from_opacity(opacity_pct: float, instrument: Instrument) -> float:
-    return _from_absorption(-log1p(-min(opacity_pct, 99.9) / 100) / instrument.path_length_m, instrument)
+def _from_opacity(opacity_pct: Value, instrument: Instrument) -> Value:
+    k_per_m = np.log1p(np.minimum(opacity_pct, 99.9) / -100) / -instrument.path_length_m
+    return _from_absorption(k_per_m, instrument)
 
 
-def _from_smoke_number(fsn: float, _: Instrument) -> float:
-    fsn = min(fsn, 10.0)  # the top of the scale
-    return 4.95 / 0.405 * fsn * exp(0.38 * fsn)
+def _from_smoke_number(fsn: Value, _: Instrument) -> Value:
+    fsn = np.minimum(fsn, 10.0)  # the top of the scale
+    return 4.95 / 0.405 * fsn * np.exp(0.38 * fsn)
 
 
 # Unit: its reading in mg/m³, and the gas density at which that holds.
-CONCENTRATIONS: dict[str, tuple[Callable[[float, Instrument], float], float]] = {
+CONCENTRATIONS: dict[str, tuple[Callable[[Value, Instrument], Value], float]] = {
     "opacity_pct": (_from_opacity, CELL_DENSITY_KG_M3),
     "k_per_m": (_from_absorption, CELL_DENSITY_KG_M3),
     "fsn": (_from_smoke_number, STANDARD_DENSITY_KG_M3),
@@ -70,13 +74,11 @@ def soot_unit(text: str) -> str | None:
     return next((unit for unit in SOOT_UNITS if plain in (unit, *_SPELLINGS.get(unit, ()))), None)
 
 
-def soot_rate_g_s(reading: float, unit: str, instrument: Instrument, flow_kg_h: float) -> float:
+def soot_rate_g_s(reading: Value, unit: str, instrument: Instrument, flow_kg_h: Value) -> Value:
     """Soot in g/s, never negative. The exhaust flow matters only for a concentration."""
-    reading -= instrument.zero_offset
-    if reading <= 0:
-        return 0.0
+    reading = np.maximum(reading - instrument.zero_offset, 0.0)
     if unit in RATES_G_S:
         return reading * RATES_G_S[unit]
     to_mg_m3, usual_density = CONCENTRATIONS[unit]
-    volume_m3_s = flow_kg_h / 3600 / (instrument.gas_density_kg_m3 or usual_density)
-    return to_mg_m3(reading, instrument) / 1000 * volume_m3_s
+    density_kg_m3 = instrument.gas_density_kg_m3 or usual_density
+    return to_mg_m3(reading, instrument) * np.maximum(flow_kg_h, 0.0) / (1000 * 3600 * density_kg_m3)

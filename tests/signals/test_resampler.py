@@ -11,8 +11,8 @@ def resampled(period_s, points, end_s):
     resampler = Resampler(period_s, points[0][0], [points[0][1]])
     for time_s, value in points[1:]:
         resampler.hold(time_s, [value])
-    share = resampler.advance(end_s)
-    return [row[0] for row in resampler.take()], [row[0] * share for row in resampler.unfinished(share)]
+    whole, (part, share) = resampler.take(end_s), resampler.unfinished(end_s)
+    return whole[:, 0].tolist(), (part[:, 0] * share).tolist()
 
 
 def test_a_bus_at_the_models_rate_passes_through_exactly():

@@ -69,7 +69,8 @@ def command(
             if trace:
                 trace.add(sensor, interval)
 
-        result = replay(logs, config, initial_soot_g, record, progress=True, set_loads=set_loads)
+        on_interval = record if writer or trace else None
+        result = replay(logs, config, initial_soot_g, on_interval, progress=True, set_loads=set_loads)
 
     summary = result.summary()
     if report and trace:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from math import ceil, inf, nan
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
@@ -17,11 +18,12 @@ from sootsense.signals.feed import Reading
 from sootsense.signals.frame import Frame
 from sootsense.signals.remedies import explain_missing
 from sootsense.signals.resampler import Resampler
-from sootsense.signals.table import DERIVED_NAMES, SignalTable
+from sootsense.signals.table import DERIVED_NAMES, MIN_STALE_S, Signal, SignalTable
 
 SILENCE_S = 2.0  # after this long, and with the speed stale, rows stop until the bus is back
 BLOCK_ROWS = 4096
 FIRST_COLUMNS = ("speed_rpm", "torque_nm", "indicated_torque_nm", "torque_pct")
+_VALUE = attrgetter("value")
 
 
 class Recorder:
@@ -43,6 +45,8 @@ class Recorder:
         self._signals = [signal_table[name] for name in self._names]
         self._resampler: Resampler | None = None
         self._last_s, self._next_row = -inf, 0
+        self._checked_until_s = -inf
+        self._ageing: list[tuple[int, Signal]] = []  # the columns that may be stale by then
 
     def feed(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
@@ -55,7 +59,15 @@ class Recorder:
             self._flush()
             self._resampler = None
         self.signal_table.update(time_s, readings)
-        values = [signal.value if time_s <= signal.fresh_until_s else nan for signal in self._signals]
+        if time_s > self._checked_until_s:  # a value that comes meanwhile lasts longer than this
+            self._checked_until_s = until_s = time_s + MIN_STALE_S / 2
+            self._ageing = [
+                (n, s) for n, s in enumerate(self._signals) if s.feed and s.fresh_until_s < until_s
+            ]
+        values = list(map(_VALUE, self._signals))
+        for column, signal in self._ageing:
+            if time_s > signal.fresh_until_s:
+                values[column] = nan
         if self._resampler is None:  # rows stay on one grid across silences
             self._next_row = ceil(time_s / self._period_s)
             self._resampler = Resampler(self._period_s, self._next_row * self._period_s, values)
@@ -83,7 +95,7 @@ class Recorder:
         return [problem] if problem else []
 
     def _flush(self) -> None:
-        if self._resampler and (rows := self._resampler.take()):
+        if self._resampler and len(rows := self._resampler.take(self._last_s)):
             time_s = (self._next_row + np.arange(len(rows))) * self._period_s
             self._spool.write(np.column_stack([time_s, rows]).tobytes())
             self._next_row += len(rows)

@@ -1,6 +1,6 @@
 """What the filter is told: one stretch of time, the model that made its soot, and how it is wired."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Final
@@ -28,6 +28,8 @@ class Interval:
     modelled: Container[str] = ()  # those of them that a virtual sensor gave
     overdue: bool = False  # the speed is late, so the model ran on old values
     suspects: Container[str] = ()  # what the ECU's fault codes implicate: "soot", or keys of `INPUTS`
+    end_s: float = 0.0  # on the sensor's clock
+    outputs: Sequence[float | None] = ()  # each model's at the end, in the order of the sensor's channels
 
     @property
     def flagged(self) -> bool:

@@ -27,16 +27,17 @@ class TrainedRange:
         self.low, high = np.array([(entry.low, entry.high) for entry in inputs]).T
         span = np.maximum(high - self.low, 0.1 * abs(high))
         self.span = np.where(span > 0, span, 1.0)
-        self._middle = (self.low + high) / 2
-        self._reach = (high - self.low) / 2 + RANGE_TOLERANCE * self.span
+        self._middle = ((self.low + high) / 2)[:, None]
+        self._reach = ((high - self.low) / 2 + RANGE_TOLERANCE * self.span)[:, None]
 
     def scaled(self, rows: Floats) -> Floats:
         return np.asarray((rows - self.low) / self.span)
 
     def excess(self, rows: Floats) -> Floats:
         """For each row, how many spans the worst input lies outside its range."""
-        beyond = (abs(rows - self._middle) - self._reach) / self.span
-        return np.asarray(beyond.max(axis=1, initial=0.0))
+        columns = np.ascontiguousarray(rows.T)  # numpy is many times faster along the long axis
+        beyond = (abs(columns - self._middle) - self._reach) / self.span[:, None]
+        return np.asarray(np.maximum.reduce(beyond, initial=0.0))
 
 
 class OperatingPoints:

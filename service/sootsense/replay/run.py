@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from math import inf, pi
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,11 @@ from sootsense.errors import InputError
 from sootsense.files.logs.formats import are_tables
 from sootsense.files.logs.reader import LogReader
 from sootsense.sensor import Sensor
+from sootsense.signals.table import KW_PER_NM_RPM
 
 TIME_ROUNDING_S = 1e-3
+KWH_PER_NM_RPM_S = KW_PER_NM_RPM / 3600
+BATCH_S = 300.0  # that the models run over at a time; any more would only take memory
 
 
 @dataclass
@@ -72,6 +75,7 @@ def replay(
     set_loads: Sequence[tuple[float, float]] = (),
 ) -> Replay:
     """`on_interval` is called about once a second of the recording, after the filter has stepped.
+    The sensor's clock and signals may be minutes ahead by then.
 
     `set_loads` are weighings: the time in the recording, and the grams.
     """
@@ -88,15 +92,19 @@ def replay(
     weighings = _checked(set_loads, sensor)
 
     def stepped(interval: Interval) -> None:
-        power_w = interval.signals.get("speed_rpm", 0) * interval.signals.get("torque_nm", 0) * pi / 30
-        result.work_kwh += max(power_w, 0) * interval.duration_s / 3.6e6
-        result.events += [(sensor.time_s, event) for event in sensor.take_events()]
-        while sensor.filter and weighings and weighings[-1][0] <= sensor.time_s + TIME_ROUNDING_S:
-            result.events += [(sensor.time_s, e) for e in sensor.filter.set_load(weighings.pop()[1])]
+        signals, time_s = interval.signals, interval.end_s
+        if (torque_nm := signals.get("torque_nm", 0.0)) > 0.0:
+            result.work_kwh += (
+                signals.get("speed_rpm", 0.0) * torque_nm * interval.duration_s * KWH_PER_NM_RPM_S
+            )
+        for event in sensor.take_events():
+            result.events.append((time_s, event))
+        while weighings and sensor.filter and weighings[-1][0] <= time_s + TIME_ROUNDING_S:
+            result.events += [(time_s, event) for event in sensor.filter.set_load(weighings.pop()[1])]
         if on_interval:
             on_interval(sensor, interval)
 
-    sensor.on_interval = stepped
+    sensor.on_interval, sensor.batch_s = stepped, BATCH_S
     sensor.advance(0.0)
     if are_tables(paths):
         from sootsense.replay.tables import play_tables  # needs the `tools` extra

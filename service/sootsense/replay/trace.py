@@ -20,9 +20,12 @@ class TraceWriter:
         self._emitted_g = 0.0
 
     def add(self, sensor: Sensor, interval: Interval) -> None:
-        row: dict[str, object] = {"time_s": sensor.time_s, "engine": interval.engine}
+        row: dict[str, object] = {"time_s": interval.end_s, "engine": interval.engine}
         row |= {name: interval.signals.get(name) for name in SIGNALS}
-        row |= {f"output_{channel.name}": channel.output for channel in sensor.channels}
+        row |= {
+            f"output_{each.name}": value
+            for each, value in zip(sensor.channels, interval.outputs, strict=True)
+        }
         if tracker := sensor.filter:
             status, added_g = tracker.status(), tracker.emitted_g - self._emitted_g
             row["soot_rate_g_h"] = 3600 * added_g / interval.duration_s if interval.duration_s else None

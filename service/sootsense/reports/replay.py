@@ -47,8 +47,11 @@ class Trace:
         if not self.points:
             self.inputs = list(dict.fromkeys(name for each in sensor.channels for name in each.inputs))
             self.outputs = {each.name: each.model.spec.unit for each in sensor.channels}
-        point: Point = {**interval.signals, "time_s": sensor.time_s}
-        point |= {f"output {each.name}": each.output for each in sensor.channels}
+        point: Point = {**interval.signals, "time_s": interval.end_s}
+        point |= {
+            f"output {each.name}": value
+            for each, value in zip(sensor.channels, interval.outputs, strict=True)
+        }
         if sensor.filter:
             status = sensor.filter.status()
             point |= {name: getattr(status, name) for name in _STATUS} | {"level": _RANKS[status.level]}

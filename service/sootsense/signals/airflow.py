@@ -9,19 +9,24 @@ _VOLUMETRIC_EFFICIENCY = 0.9
 _AIR_KJ_KG_K = 0.287
 _FRICTION_BAR = 2.0  # near rated speed; lower speeds have less, so this errs on the smoky side
 FULL_LOAD_BAR = 20.0
+_MOST_BAR = (
+    1.5 * FULL_LOAD_BAR
+)  # so that a wrong displacement is not counted twice, through the boost as well
+
+# A four-stroke engine fires, and fills its cylinders, once in two turns.
+_BAR_L_PER_NM = 4 * pi / 100
+_KG_H_PER_KPA_L_RPM = _VOLUMETRIC_EFFICIENCY / (_AIR_KJ_KG_K * _MANIFOLD_K) / 1000 * 60 / 2
 
 
 def mean_pressure_bar(torque_nm: float, displacement_l: float) -> float:
-    """Of a four-stroke engine."""
-    return 4 * pi * torque_nm / displacement_l / 100
+    return _BAR_L_PER_NM * torque_nm / displacement_l
 
 
 def friction_nm(displacement_l: float) -> float:
-    return _FRICTION_BAR * 100 * displacement_l / (4 * pi)
+    return _FRICTION_BAR * displacement_l / _BAR_L_PER_NM
 
 
 def speed_density_kg_h(speed_rpm: float, load_bar: float, displacement_l: float) -> float:
-    # The cap keeps a wrong displacement from being counted twice, through the boost as well.
-    manifold_kpa = _AMBIENT_KPA + _BOOST_KPA_PER_BAR * min(max(load_bar, 0.0), 1.5 * FULL_LOAD_BAR)
-    density_kg_m3 = manifold_kpa / (_AIR_KJ_KG_K * _MANIFOLD_K)
-    return _VOLUMETRIC_EFFICIENCY * density_kg_m3 * displacement_l / 1000 * speed_rpm * 30
+    boosted_bar = 0.0 if load_bar < 0.0 else load_bar if load_bar < _MOST_BAR else _MOST_BAR
+    manifold_kpa = _AMBIENT_KPA + _BOOST_KPA_PER_BAR * boosted_bar
+    return _KG_H_PER_KPA_L_RPM * manifold_kpa * displacement_l * speed_rpm

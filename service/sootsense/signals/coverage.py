@@ -9,12 +9,17 @@ from sootsense.signals.table import RUNNING_RPM, Signal
 class Coverage:
     def __init__(self, signals: Sequence[Signal], speed: Signal) -> None:
         self.fresh_until_s = -inf  # of all the signals
-        self.unobserved_s = 0.0
+        self.missing_s = 0.0
+        self.failed_s = 0.0  # the signals were there, but their model gave nothing
         self._signals, self._speed = signals, speed
         self._counted_s = inf
         self.running = False  # when last known
         for signal in (*signals, speed):
             signal.watched = True
+
+    @property
+    def unobserved_s(self) -> float:
+        return self.missing_s + self.failed_s
 
     def hold(self, time_s: float) -> None:
         """One of the signals has just been updated."""
@@ -29,6 +34,6 @@ class Coverage:
             self.running = self._speed.value >= RUNNING_RPM
 
     def advance(self, time_s: float) -> None:
-        if self.running:
-            self.unobserved_s += max(time_s - max(self.fresh_until_s, self._counted_s), 0.0)
+        if time_s > self.fresh_until_s and self.running:
+            self.missing_s += max(time_s - max(self.fresh_until_s, self._counted_s), 0.0)
         self._counted_s = time_s

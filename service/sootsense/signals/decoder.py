@@ -139,11 +139,16 @@ def _reader(fields: list[Field], sender: str, from_engine: bool) -> Route:
         rank = Rank.ENGINE if from_engine and field.rank is Rank.MODULE else field.rank
         plan.append((Feed(field.name, f"{sender} {field.label}", rank, field.period_s), field.extract))
 
+    last: bytes | None = None
+    readings: list[Reading] = []
+
     def read(_: float, data: bytes) -> list[Reading]:
-        readings = []
-        for feed, extract in plan:
-            if (value := extract(data)) is not None:
-                readings.append((feed, value))
+        nonlocal last, readings
+        if data != last:  # most messages say the same as they did last time
+            last, readings = data, []
+            for feed, extract in plan:
+                if (value := extract(data)) is not None:
+                    readings.append((feed, value))
         return readings
 
     return read

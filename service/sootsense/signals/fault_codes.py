@@ -74,6 +74,7 @@ class ActiveCodes:
     """A module's last report stands through a key-off, since switching off mends nothing."""
 
     def __init__(self) -> None:
+        self.heard = False  # any DM1 at all
         self.codes: tuple[FaultCode, ...] = ()
         self.lamps: tuple[Lamp, ...] = ()
         self.seen: dict[tuple[int, int, int], FaultCode] = {}  # active now or earlier
@@ -84,7 +85,7 @@ class ActiveCodes:
 
     def take(self, source: int, payload: bytes) -> None:
         if len(payload) >= 6:
-            self._silent_s[source] = 0.0
+            self.heard, self._silent_s[source] = True, 0.0
             if source not in self._reports or self._reports[source].payload != payload:
                 self._reports[source] = _parse(source, payload)
                 self._gather()

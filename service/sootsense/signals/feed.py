@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Final, NamedTuple, TypeAlias
 
-STALE_PERIODS: Final = 10  # a source that has been silent for this long has no value
+STALE_PERIODS: Final = 10.0  # a source that has been silent for this long has no value
 
 
 class Rank(IntEnum):

@@ -1,58 +1,79 @@
 """Evenly spaced samples from values that come when they like."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Final
 
-_ROUNDING = 1e-3  # of a period: timestamps are rounded, and must not move a value into the next sample
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_ROUNDING: Final = 1e-3  # of a period: timestamps are rounded, and must not move a value into the next sample
+_MOST_WAITING: Final = 1000  # values in the open row, before they are summed up
 
 
 class Resampler:
     """Row k is the time-weighted mean over [start + k * period, start + (k + 1) * period).
 
     A value holds until the next one, so a slow bus is repeated and a fast one is averaged.
+    Values are only noted as they come. `take` works out any number of rows at once.
     """
 
-    def __init__(self, period_s: float, start_s: float, values: Sequence[float]) -> None:
+    def __init__(self, period_s: float, start_s: float, values: Iterable[float]) -> None:
         self._period_s, self._start_s = period_s, start_s
-        self._held = values
-        self._rows: list[Sequence[float]] = []
-        self._closed = 0
-        # The open row is `held` plus this: what earlier values in it add. None while there were none.
-        self._earlier: list[float] | None = None
+        self._times_s, self._values = [start_s], list(values)
+        self._width = len(self._values)
+        self._taken = 0
+        # The open row is the latest values plus this: what earlier values in it add.
+        self._earlier: Floats | None = None
 
-    def hold(self, time_s: float, values: Sequence[float]) -> None:
+    def hold(self, time_s: float, values: Iterable[float]) -> None:
         """These values hold from now on."""
-        share, held = self.advance(time_s), self._held
-        if share > _ROUNDING:
-            if self._earlier is None:
-                self._earlier = [share * (old - new) for old, new in zip(held, values, strict=False)]
-            else:
-                parts = zip(self._earlier, held, values, strict=False)
-                self._earlier = [earlier + share * (old - new) for earlier, old, new in parts]
-        self._held = values
+        self._times_s.append(time_s)
+        self._values.extend(values)
 
-    def advance(self, time_s: float) -> float:
-        """Finish every row that ends by now. Returns how much of the open row has passed."""
-        position = (time_s - self._start_s) / self._period_s - self._closed
-        finished = int(position + _ROUNDING)
-        if finished <= 0:
-            return position
-        held, earlier = self._held, self._earlier
-        self._rows.append([a + b for a, b in zip(held, earlier, strict=False)] if earlier else held)
-        if finished > 1:
-            self._rows += [held] * (finished - 1)
-        self._earlier = None
-        self._closed += finished
-        return position - finished
+    def rows_by(self, times_s: Sequence[float]) -> NDArray[np.intp]:
+        """How many of the rows that are yet to be taken have ended by each of these times."""
+        return self._rows_and_shares(times_s)[0]
 
-    def take(self) -> list[Sequence[float]]:
-        """The rows finished since the last call."""
-        rows, self._rows = self._rows, []
-        return rows
+    def take(self, time_s: float) -> Floats:
+        """The rows that have ended by now, which is no earlier than the last `hold`."""
+        if self._place(time_s) + _ROUNDING < 1 and len(self._times_s) < _MOST_WAITING:
+            return np.empty((0, self._width))
+        return self._close(time_s)
 
-    def unfinished(self, share: float) -> list[Sequence[float]]:
-        """The mean over the `share` of the open row that has passed, unless none of it has."""
+    def unfinished(self, time_s: float) -> tuple[Floats, float]:
+        """After `take`: the open row's mean so far, if any of it has passed, and the share that has."""
+        self._close(time_s)
+        share, row = self._place(time_s), np.array([self._values], float)
         if share <= _ROUNDING:
-            return []
-        if self._earlier is None:
-            return [self._held]
-        return [[held + earlier / share for held, earlier in zip(self._held, self._earlier, strict=False)]]
+            return row[:0], 0.0
+        return row if self._earlier is None else row + self._earlier / share, share
+
+    def _place(self, time_s: float) -> float:
+        return (time_s - self._start_s) / self._period_s - self._taken
+
+    def _rows_and_shares(self, times_s: Sequence[float]) -> tuple[NDArray[np.intp], Floats]:
+        """The row that each time falls in, and how much of that row has passed."""
+        places = (np.array(times_s, float) - self._start_s) / self._period_s - self._taken
+        rows = np.maximum(places + _ROUNDING, 0.0).astype(np.intp)
+        return rows, places - rows
+
+    def _close(self, time_s: float) -> Floats:
+        width, values = self._width, np.array(self._values, float).reshape(-1, self._width)
+        edges, shares = self._rows_and_shares([*self._times_s, max(time_s, self._times_s[-1])])
+        # Each row starts as the last values to come in it. A change part of the way through then corrects it.
+        rows, count = values.repeat(edges[1:] - edges[:-1], axis=0), int(edges[-1])
+        late = np.flatnonzero(shares[1:-1] > _ROUNDING) + 1
+        if len(late) or self._earlier is not None:
+            parts = shares[late, None] * (values[late - 1] - values[late])
+            cells = edges[late, None] * width + np.arange(width)
+            earlier = np.bincount(cells.ravel(), parts.ravel(), (count + 1) * width).reshape(-1, width)
+            earlier = earlier.astype(float, copy=False)  # with no parts, it comes as integers
+            if self._earlier is not None:
+                earlier[0] += self._earlier
+            rows += earlier[:-1]
+            self._earlier = earlier[-1].copy() if earlier[-1].any() else None
+        self._times_s, self._values = [self._start_s], self._values[-width:]
+        self._taken += count
+        return rows

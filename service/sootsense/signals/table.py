@@ -35,9 +35,11 @@ class Signal:
 
     value: float = nan
     feed: Feed | None = None
+    is_assumed: bool = False  # by the rank of its feed
     time_s: float = -inf
     fresh_until_s: float = -inf
     period_s: float = inf  # as observed
+    doubted_to: float = -MAX_MAGNITUDE  # a value up to this is checked against the other signals
     watched: bool = False  # a model reads it
     follow: Callable[[float], None] | None = None  # works out the signals that depend on it
     # Over the values that were measured, not assumed.
@@ -46,14 +48,12 @@ class Signal:
     low: float = inf
     high: float = -inf
 
-    @property
-    def is_assumed(self) -> bool:
-        return self.feed is not None and self.feed.rank is Rank.ASSUMED
-
 
 class SignalTable:
     def __init__(self, reference_torque_nm: float | None = None, displacement_l: float | None = None) -> None:
         self.signals: dict[str, Signal] = {}
+        self.listeners: list[Callable[[float], None]] = []  # told the time when a watched signal is updated
+        self._heard: list[tuple[str, Signal]] = []  # those that have had a value
         self._displacement_l = displacement_l
         self._least_kg_h_rpm = LEAST_FLOW_SHARE * speed_density_kg_h(1.0, 0.0, displacement_l or 0.0)
         self._changed = False
@@ -65,6 +65,7 @@ class SignalTable:
         self._percent.follow, self._air.follow = self._follow_torque, self._follow_air
         self._power = self["power_kw"]
         self._power.follow = self._follow_power
+        self.speed.doubted_to, self._reference.doubted_to, self._flow.doubted_to = 0.0, 0.0, inf
         if displacement_l:
             self.speed.follow = self._follow_speed
         if reference_torque_nm:
@@ -77,14 +78,12 @@ class SignalTable:
         """Set a constant that holds until something measures the signal."""
         self._set(self[name], Feed(name, "configuration", Rank.ASSUMED, inf), value, 0.0, inf)
 
-    def update(self, time_s: float, readings: Iterable[Reading]) -> bool:
-        """Take the readings whose source is believed. True if a watched signal was among them."""
-        self._changed = False
-        followers = []
+    def update(self, time_s: float, readings: Iterable[Reading]) -> None:
+        """Take the readings whose source is believed."""
+        self._changed, signals, followers = False, self.signals, []
         for feed, value in readings:
-            signal = self.signals.get(feed.name) or self[feed.name]
-            suspect = signal is self._flow or not 0 < value < MAX_MAGNITUDE
-            if suspect and not self._plausible(signal, value, time_s):
+            signal = signals.get(feed.name) or self[feed.name]
+            if not signal.doubted_to < value < MAX_MAGNITUDE and not self._plausible(signal, value, time_s):
                 continue
             period_s = feed.period_s
             if feed is signal.feed or feed == signal.feed:
@@ -93,8 +92,7 @@ class SignalTable:
                     period_s = 0.95 * signal.period_s + 0.05 * (since_s if since_s < period_s else period_s)
             elif _outranks(signal, feed, time_s):
                 continue
-            signal.period_s = period_s
-            good_for_s = STALE_PERIODS * period_s
+            signal.period_s, good_for_s = period_s, STALE_PERIODS * period_s
             self._set(
                 signal,
                 feed,
@@ -104,17 +102,18 @@ class SignalTable:
             )
             if signal.follow:
                 followers.append(signal.follow)
-        for follow in reversed(followers):  # torque comes after speed in a frame, and the flow needs it
-            follow(time_s)
-        return self._changed
+        while followers:  # the last first: torque comes after speed in a frame, and the flow needs it
+            followers.pop()(time_s)
+        if self._changed:
+            for listener in self.listeners:
+                listener(time_s)
 
     def values(self, time_s: float) -> dict[str, float]:
         """The valid signals. A flow that nothing measured goes by the name `estimated_flow_kg_h`."""
-        return {
-            "estimated_flow_kg_h" if signal.feed is _SPEED_DENSITY else name: signal.value
-            for name, signal in self.signals.items()
-            if time_s <= signal.fresh_until_s
-        }
+        values = {name: signal.value for name, signal in self._heard if time_s <= signal.fresh_until_s}
+        if self._flow.feed is _SPEED_DENSITY and "exhaust_flow_kg_h" in values:
+            values["estimated_flow_kg_h"] = values.pop("exhaust_flow_kg_h")
+        return values
 
     def statistics(self) -> dict[str, dict[str, float]]:
         return {
@@ -138,16 +137,22 @@ class SignalTable:
         if signal is self._flow and self.speed.value > IDLE_RPM:
             # An ECU works the flow out from air and fuel, so a dead air meter leaves a little, not nothing.
             fuel_kg_h = self._fuel.value * DIESEL_KG_L if time_s <= self._fuel.fresh_until_s else 0.0
-            least_kg_h = max(1.0, LEAST_FLOW_OVER_FUEL * fuel_kg_h, self._least_kg_h_rpm * self.speed.value)
-            return least_kg_h <= value < MAX_MAGNITUDE
+            return (
+                1.0 <= value < MAX_MAGNITUDE
+                and value >= LEAST_FLOW_OVER_FUEL * fuel_kg_h
+                and value >= self._least_kg_h_rpm * self.speed.value
+            )
         return signal is not self._reference and abs(value) < MAX_MAGNITUDE
 
     def _set(self, signal: Signal, feed: Feed, value: float, time_s: float, fresh_until_s: float) -> None:
-        signal.value, signal.feed = value, feed
-        signal.time_s, signal.fresh_until_s = time_s, fresh_until_s
+        if feed is not signal.feed:
+            if signal.feed is None:
+                self._heard.append((feed.name, signal))
+            signal.feed, signal.is_assumed = feed, feed.rank is Rank.ASSUMED
+        signal.value, signal.time_s, signal.fresh_until_s = value, time_s, fresh_until_s
         if signal.watched:
             self._changed = True
-        if feed.rank is not _ASSUMED:
+        if not signal.is_assumed:
             signal.count += 1
             signal.total += value
             if value < signal.low:
@@ -162,7 +167,7 @@ class SignalTable:
 
     def _follow_torque(self, time_s: float) -> None:
         if time_s <= self._reference.fresh_until_s:
-            percent, nm_per_pct = self._percent, self._reference.value / 100
+            percent, nm_per_pct = self._percent, self._reference.value / 100.0
             # With no friction on the bus, torque reads high: the smoky side.
             friction_pct = self._friction.value if time_s <= self._friction.fresh_until_s else 0.0
             self._derive(self._indicated, _INDICATED, percent.value * nm_per_pct, percent)
@@ -188,7 +193,7 @@ class SignalTable:
 
     def _follow_speed(self, time_s: float) -> None:
         # It takes over a little early, so that losing the ECU's flow does not restart the model.
-        flow, handover_s = self._flow, time_s + 2 * self.speed.period_s
+        flow, handover_s = self._flow, time_s + 2.0 * self.speed.period_s
         if not self._displacement_l or _outranks(flow, _SPEED_DENSITY, handover_s):
             return
         if time_s <= self._torque.fresh_until_s:
@@ -202,9 +207,6 @@ class SignalTable:
             )
         flow_kg_h = speed_density_kg_h(self.speed.value, load_bar, self._displacement_l)
         self._set(flow, _SPEED_DENSITY, flow_kg_h, time_s, self.speed.fresh_until_s)
-
-
-_ASSUMED = Rank.ASSUMED  # looking up an enum member costs as much as the rest of `_set`
 
 
 def _outranks(signal: Signal, rival: Feed, time_s: float) -> bool:

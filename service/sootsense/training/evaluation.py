@@ -126,9 +126,7 @@ def mass_rates(spec: ModelSpec, table: Comparison) -> tuple[Floats, Floats] | No
     if np.isnan(flow).any() or np.isnan(readings).all():
         return None
     if spec.gives_soot:  # opacity and FSN are not in proportion to the soot
-        levels = np.linspace(np.nanmin(readings), np.nanmax(readings), 4_096)
-        rates = [soot_rate_g_s(level, spec.unit, spec.instrument, 1.0) for level in levels.tolist()]
-        readings = np.interp(readings, levels, rates)
+        readings = soot_rate_g_s(readings, spec.unit, spec.instrument, 1.0)
     return readings[0] * flow, readings[1] * flow
 
 

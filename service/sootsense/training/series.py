@@ -144,9 +144,7 @@ def _resampled(time_s: Floats, run: Run, period_s: float, count: int) -> Run:
         rows = slice(first, first + chunk)
         for moment_s, values in zip(time_s[rows].tolist(), table[rows].tolist(), strict=True):
             resampler.hold(moment_s, values)
-        if first + chunk >= len(table):
-            resampler.advance(count * period_s)
-        parts.append(np.array(resampler.take()).reshape(-1, table.shape[1]))
+        parts.append(resampler.take(count * period_s if first + chunk >= len(table) else moment_s))
     samples = np.concatenate(parts)
     weight = np.where(samples[:, -1] > 1e-6, samples[:, -1], np.nan)
     return Run(samples[:, :-2], samples[:, -2] / weight)
