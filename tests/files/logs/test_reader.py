@@ -3,10 +3,12 @@ import subprocess
 import sys
 import tracemalloc
 
+import can
 import numpy as np
 import pytest
 
 from sootsense.errors import InputError
+from sootsense.files.logs.batch import record_of
 from sootsense.files.logs.reader import LogReader
 from sootsense.signals.frame import EXTENDED
 from tests.support import logs
@@ -62,6 +64,32 @@ def test_error_and_remote_frames_are_counted_but_never_data(tmp_path):
     frames, reader = read(tmp_path / "a.log")
     assert contents(frames) == [(0x123, b"\xab" * 12), (EEC1, b"\x01")]
     assert (reader.frames, reader.start_time) == (5, None)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "odd"), [(".log", 0), (".log", 0.0005), (".asc", 0.1), (".blf", 0.1), (".mf4", 0.1)]
+)
+def test_any_mix_of_frames_is_read_as_python_can_reads_it(tmp_path, suffix, odd):
+    random, path = np.random.default_rng(1), tmp_path / f"a{suffix}"
+    oddities = [
+        {"is_error_frame": True},
+        {"is_remote_frame": True},
+        {"is_fd": True, "data": bytes(range(12))},
+    ]
+    with can.Logger(path) as log:
+        for n in range(4000):
+            bits, channel = random.choice([11, 29]).item(), random.choice([1, 2, 11]).item()
+            fields = {"arbitration_id": random.integers(1 << bits).item(), "is_extended_id": bits > 11}
+            fields["data"] = random.bytes(random.choice([8, 8, 8, 3, 1]))
+            fields |= oddities[n % 3] if random.random() < odd else {}
+            log(can.Message(logs.START_S + n / 500, channel=channel, **fields))
+    with can.LogReader(path) as messages:
+        records = [record_of(message, suffix in (".asc", ".blf")) for message in messages]
+    wanted = [record for record in records if record[2] is not None and record[2] % 3]
+    frames, reader = read(path, wants=lambda can_id: can_id % 3)
+    assert (reader.frames, reader.warnings) == (4000, [])
+    assert [frame[1:] for frame in frames] == [record[1:] for record in wanted]
+    assert [f[0] for f in frames] == pytest.approx([r[0] - records[0][0] for r in wanted], abs=1e-6)
 
 
 def test_asc_may_name_its_messages_and_count_in_decimal(tmp_path):

@@ -1,75 +1,101 @@
-"""candump's log form (`candump -l`). This is the fast path, so it needs neither python-can nor cantools."""
+"""candump's log form (`candump -l`). It needs neither python-can nor cantools, which are slow to import."""
 
 import re
 from collections.abc import Iterator
-from itertools import compress
+from typing import Final
 
-from sootsense.files.logs.source import Batch, Source, Wants
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from sootsense.files.logs.batch import Batch, Record, Wants
+from sootsense.files.logs.source import Source
 from sootsense.signals.frame import EXTENDED
 
-ERROR_FLAG = 0x2000_0000  # CAN_ERR_FLAG in linux/can.h
-MAX_CACHED_IDS = 100_000
+ERROR_FLAG: Final = 0x2000_0000  # CAN_ERR_FLAG in linux/can.h
 
-_HEX = "[0-9A-Fa-f]"
+_HEX: Final = "[0-9A-Fa-f]"
 # Any frame: classic (with an optional raw length code), FD or remote, with an optional direction.
-FRAME = re.compile(
+_FRAME: Final = re.compile(
     rf"\s*\((\d{{1,12}}[.,]\d+)\)\s+([!-~]+)\s+({_HEX}{{8}}|{_HEX}{{3}})#"
     rf"(?:((?:{_HEX}{{2}}){{0,8}})(?:_{_HEX})?|#{_HEX}((?:{_HEX}{{2}}){{0,64}})|(R\d?))(?:\s+[RT])?\s*",
     re.ASCII,
 )
-# A run of lines in the usual form, which can be cut into fields without a look at each.
-_USUAL_LINES = re.compile(
-    rf"(?:\([0-9]{{1,12}}+\.[0-9]++\) [\w.-]++ (?:{_HEX}{{8}}|{_HEX}{{3}})#"
-    rf"(?:{_HEX}{{16}}|(?:{_HEX}{{2}}){{0,7}})\n)*+",
-    re.ASCII,
-)
-_NO_BRACKETS = str.maketrans("()", "  ")
 
-
-class _Identifiers(dict[str, int | None]):
-    """The identifier that a text stands for, or None if its frames are not wanted."""
-
-    def __init__(self, wants: Wants) -> None:
-        self._wants = wants
-
-    def __missing__(self, text: str) -> int | None:
-        if len(self) > MAX_CACHED_IDS:
-            self.clear()
-        can_id = int(text, 16) | (EXTENDED if len(text) > 3 else 0)
-        self[text] = can_id if not can_id & ERROR_FLAG and self._wants(can_id) else None
-        return self[text]
+# A line's shape has 0 for each hexadecimal digit. A log has few shapes, so only those are matched.
+_DIGITS: Final = b"0123456789ABCDEFabcdef"
+_TO_SHAPE: Final = bytes.maketrans(_DIGITS, b"0" * len(_DIGITS))
+_TO_VALUE: Final = bytes.maketrans(_DIGITS, bytes([*range(16), *range(10, 16)]))
+_USUAL_SHAPE: Final = re.compile(rb"\((0{1,12})\.(0{1,9})\) [\w.-]{1,16} (?:0{8}|000)#(?:00){0,8}")
+_WIDEST: Final = 16  # of a channel's name and of a payload, in characters
 
 
 def read(source: Source, wants: Wants) -> Iterator[Batch]:
-    identifiers = _Identifiers(wants)
     for number, chunk in source.chunks():
         usual = chunk.replace(" R\n", "\n") if "R" in chunk else chunk  # python-can adds the direction
-        if _USUAL_LINES.fullmatch(usual):
-            yield _read_usual(usual, identifiers)
-        else:
-            yield _read_each(chunk, number, source, identifiers)
+        yield _read_usual(usual.encode(), wants) or _read_each(chunk, number, source, wants)
 
 
-def _read_usual(chunk: str, identifiers: _Identifiers) -> Batch:
-    # The '#' stays on the payload, so that an empty one is still a field.
-    fields = chunk.translate(_NO_BRACKETS).replace("#", " #").split()
-    ids = list(map(identifiers.__getitem__, fields[2::4]))
-    rows = compress(enumerate(ids), [can_id is not None for can_id in ids])
-    return Batch(
-        list(map(float, fields[::4])),
-        [(i, fields[4 * i + 1], can_id or 0, bytes.fromhex(fields[4 * i + 3][1:])) for i, can_id in rows],
-    )
+def _read_usual(chunk: bytes, wants: Wants) -> Batch | None:
+    """All lines at once, if all are classic data frames whose times have the same digits."""
+    *shapes, rest = chunk.translate(_TO_SHAPE).split(b"\n")
+    matches = [_USUAL_SHAPE.fullmatch(shape) for shape in set(shapes)]
+    widths = {match and (len(match[1]), len(match[2])) for match in matches}
+    if rest or len(widths) != 1 or not (width := widths.pop()):
+        return None
+    (whole, decimals), chunk = width, chunk + bytes(_WIDEST)
+    text, digits = np.frombuffer(chunk, np.uint8), np.frombuffer(chunk.translate(_TO_VALUE), np.uint8)
+    ends, hashes = np.flatnonzero(text == ord("\n")), np.flatnonzero(text == ord("#"))
+    starts = np.concatenate([[0], ends[:-1] + 1])
+
+    seconds, fractions = _fields(digits, starts + 1, whole), _fields(digits, starts + 2 + whole, decimals)
+    if max(seconds.max(), fractions.max()) > 9:
+        return None
+    times_s = _decimal(seconds) + _decimal(fractions) / 10**decimals
+
+    is_extended = text[hashes - 4] != ord(" ")
+    can_ids = _packed(_fields(digits, hashes - 8, 8)).view(">u4")[:, 0]
+    can_ids = np.where(is_extended, can_ids | np.uint32(EXTENDED), can_ids & 0xFFF)
+    wanted = [can_id for can_id in np.unique(can_ids).tolist() if not can_id & ERROR_FLAG and wants(can_id)]
+    places = np.flatnonzero(np.isin(can_ids, np.array(wanted, np.uint32)))
+
+    starts, hashes = starts[places] + whole + decimals + 4, hashes[places]
+    channels = _names(_fields(text, starts, _WIDEST), hashes - np.where(is_extended[places], 9, 4) - starts)
+    payloads = _packed(_fields(digits, hashes + 1, _WIDEST)).view("V8")[:, 0].tolist()
+    lengths = (ends[places] - hashes) // 2
+    for place in np.flatnonzero(lengths < 8).tolist():
+        payloads[place] = payloads[place][: lengths[place]]
+    return Batch(times_s, places, channels, can_ids[places].tolist(), payloads)
 
 
-def _read_each(chunk: str, first: int, source: Source, identifiers: _Identifiers) -> Batch:
-    times_s: list[float] = []
-    wanted = []
+def _fields(text: NDArray[np.uint8], starts: NDArray[np.intp], width: int) -> NDArray[np.uint8]:
+    return sliding_window_view(text, width)[starts]
+
+
+def _decimal(digits: NDArray[np.uint8]) -> NDArray[np.float64]:
+    return np.asarray(digits.astype(float) @ 10.0 ** np.arange(digits.shape[1])[::-1])
+
+
+def _packed(digits: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Two hexadecimal digits to a byte."""
+    pairs = digits.view("<u2")
+    return np.asarray(pairs << 4 | pairs >> 8 & 15, np.uint8)
+
+
+def _names(fields: NDArray[np.uint8], lengths: NDArray[np.intp]) -> list[str]:
+    names = (fields * (np.arange(_WIDEST) < lengths[:, None])).view(f"S{_WIDEST}")[:, 0].tolist()
+    decoded = {name: name.decode() for name in set(names)}
+    return list(map(decoded.__getitem__, names))
+
+
+def _read_each(chunk: str, first: int, source: Source, wants: Wants) -> Batch:
+    records: list[Record] = []
     for number, line in enumerate(chunk.split("\n"), first):
-        if match := FRAME.fullmatch(line):
+        if match := _FRAME.fullmatch(line):
             time, channel, id_text, classic, flexible, remote = match.groups()
-            if not remote and (can_id := identifiers[id_text]) is not None:
-                wanted.append((len(times_s), channel, can_id, bytes.fromhex(classic or flexible or "")))
-            times_s.append(float(time.replace(",", ".")))
+            can_id = int(id_text, 16) | (EXTENDED if len(id_text) > 3 else 0)
+            is_data, data = not (remote or can_id & ERROR_FLAG), bytes.fromhex(classic or flexible or "")
+            records.append((float(time.replace(",", ".")), channel, can_id if is_data else None, data))
         elif line.strip() and not line.startswith("#"):
             source.damaged(number, line)
-    return Batch(times_s, wanted)
+    return Batch.of(records, wants)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from sootsense.errors import InputError
 from sootsense.files import signatures
-from sootsense.files.logs.source import HEAD_BYTES, Batch, Source, Wants
+from sootsense.files.logs.batch import Batch, Wants
+from sootsense.files.logs.source import HEAD_BYTES, Source
 from sootsense.files.suffixes import is_named_like_a_table
 
 

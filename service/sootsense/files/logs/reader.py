@@ -9,8 +9,9 @@ import numpy as np
 
 from sootsense.errors import InputError
 from sootsense.files.logs import formats
+from sootsense.files.logs.batch import Batch, Wants
 from sootsense.files.logs.clock import LOOKAHEAD, OVERLAP_S, Clock, Times
-from sootsense.files.logs.source import Batch, Source, Wants
+from sootsense.files.logs.source import Source
 from sootsense.signals.frame import Frame
 
 # Times outside 1991 to 2200 are a logger's uptime or a broken clock, not a date.
@@ -54,9 +55,8 @@ class LogReader:
     def _release(self, batch: Batch, raw_s: Times) -> Generator[list[Frame], None, Times]:
         """Yield the oldest batch, now that enough is known of what follows. Return the times still held."""
         count = len(batch.times_s)
-        times_s = self._clock.repair(raw_s, count).tolist()
-        if batch.wanted:
-            yield [(times_s[index], channel, can_id, data) for index, channel, can_id, data in batch.wanted]
+        if times_s := self._clock.repair(raw_s, count)[batch.places].tolist():
+            yield list(zip(times_s, batch.channels, batch.can_ids, batch.payloads, strict=True))
         return raw_s[count:]
 
     def _batches(self) -> Iterator[tuple[Batch, Times]]:
@@ -68,7 +68,7 @@ class LogReader:
                 frames_before = self.frames
                 with Source(path) as source:
                     for batch in formats.read(source, self._wants):
-                        if not batch.times_s:
+                        if not len(batch.times_s):
                             continue
                         # A file that carries on the times of the one before is part of one measurement.
                         if self.frames == frames_before and not 0 <= batch.times_s[0] - last_s <= OVERLAP_S:
@@ -76,7 +76,7 @@ class LogReader:
                         self.frames += len(batch.times_s)
                         last_s = batch.times_s[-1]
                         show(sum(sizes[:number]) + source.position, self.frames)
-                        yield batch, np.array(batch.times_s) + epoch_s
+                        yield batch, batch.times_s + epoch_s
                     warnings = source.finish()
                 if self.frames == frames_before:
                     raise InputError(

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from sootsense.files.logs.source import Batch, Source, Wants
+from sootsense.files.logs.batch import Batch, Record, Wants
+from sootsense.files.logs.source import Source
 from sootsense.signals.frame import EXTENDED
 
 # Microseconds, identifier, whether it is extended, in newer files a direction, bus, length, bytes.
@@ -15,8 +16,7 @@ _FRAME = re.compile(
 
 def read(source: Source, wants: Wants) -> Iterator[Batch]:
     for first, chunk in source.chunks():
-        times_s: list[float] = []
-        wanted = []
+        records: list[Record] = []
         for number, line in enumerate(chunk.split("\n"), first):
             frame = _FRAME.fullmatch(line)
             if not frame or frame[6].count(",") < int(frame[5]):
@@ -26,8 +26,6 @@ def read(source: Source, wants: Wants) -> Iterator[Batch]:
             can_id = int(frame[2], 16)
             if frame[3].lower() == "true" or can_id > 0x7FF:
                 can_id = can_id & 0x1FFFFFFF | EXTENDED
-            if wants(can_id):
-                data = bytes(int(byte, 16) for byte in frame[6].split(",")[1 : 1 + int(frame[5])])
-                wanted.append((len(times_s), f"ch{frame[4]}", can_id, data))
-            times_s.append(int(frame[1]) / 1e6)
-        yield Batch(times_s, wanted)
+            texts = frame[6].split(",")[1 : 1 + int(frame[5])] if wants(can_id) else ()
+            records.append((int(frame[1]) / 1e6, f"ch{frame[4]}", can_id, bytes(int(n, 16) for n in texts)))
+        yield Batch.of(records, wants)

@@ -3,10 +3,10 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from sootsense.errors import InputError
 
@@ -16,15 +16,6 @@ HEAD_BYTES = 1 << 16
 # Past both of these the file is in some other format, or too broken to say how much soot there was.
 MAX_DAMAGED_LINES = 20
 MAX_DAMAGED_SHARE = 0.01
-
-Wants = Callable[[int], bool]
-
-
-class Batch(NamedTuple):
-    """The times of a run of frames, and the wanted data frames among them."""
-
-    times_s: Sequence[float]
-    wanted: list[tuple[int, str, int, bytes]]  # index into `times_s`, channel, identifier, payload
 
 
 class _Gunzipped(io.RawIOBase):

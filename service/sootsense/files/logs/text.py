@@ -17,7 +17,8 @@ import can
 from cantools.logreader import Parser
 
 from sootsense.errors import InputError
-from sootsense.files.logs.source import Batch, Source, Wants
+from sootsense.files.logs.batch import Batch, Record, Wants, record_of
+from sootsense.files.logs.source import Source
 from sootsense.signals.frame import EXTENDED
 
 Line = tuple[int, str]
@@ -27,6 +28,12 @@ for _name in ("can.io.asc", "can.io.trc"):
 
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
+# A classic data frame, as nearly every line is. It is read here, in a fifth of python-can's time.
+_ASC_PLAIN = re.compile(
+    r"\s*+(\d{1,12}+\.\d++)\s++([1-9]\d*+)\s++([0-9A-F]{1,8}+)(x?)\s++[RT]x\s++"
+    r"d ([0-8])((?: [0-9A-F][0-9A-F])*+)(?:\s++Length = .*|\s*)",
+    re.ASCII,
+)
 _ASC_EVENT = re.compile(r"\s*(\d{1,12}\.\d+)\s+(.*)")
 # What follows the time on a line that is, or was meant to be, a frame. Other events are passed over.
 _ASC_FRAME = re.compile(
@@ -48,24 +55,19 @@ _SCREEN_EXTRAS = re.compile(r"\s[RT]X [B-] [E-](?=\s)")  # from `candump -x`
 _SCREEN_ERROR = re.compile(r".*ERRORFRAME|\t")  # `candump -e` explains an error on indented lines
 
 
-def batch_of(messages: Iterable[can.Message], wants: Wants, first_channel: int = 0) -> Batch:
-    """python-can counts Vector's channels from 0. `first_channel` numbers them as the tool does."""
-    times_s, wanted = [], []
-    for index, message in enumerate(messages):
-        times_s.append(message.timestamp)
-        can_id = message.arbitration_id | (EXTENDED if message.is_extended_id else 0)
-        if not (message.is_error_frame or message.is_remote_frame) and wants(can_id):
-            channel = message.channel or 0
-            name = f"ch{channel + first_channel}" if isinstance(channel, int) else str(channel)
-            wanted.append((index, name, can_id, bytes(message.data)))
-    return Batch(times_s, wanted)
-
-
 def read_asc(source: Source, wants: Wants) -> Iterator[Batch]:
     base, relative, time_s, started = "hex", False, 0.0, False
     for lines in _lines(source):
+        records: dict[int, Record] = {}  # by their lines' numbers
         frames = []
         for number, line in lines:
+            if base == "hex" and (plain := _ASC_PLAIN.fullmatch(line)):
+                time, channel, id_text, extended, length, data = plain.groups()
+                if len(data) == 3 * int(length):
+                    time_s, started = float(time) + (time_s if relative else 0.0), True
+                    can_id = int(id_text, 16) | (EXTENDED if extended else 0)
+                    records[number] = time_s, "ch" + channel, can_id, bytes.fromhex(data)
+                    continue
             if event := _ASC_EVENT.match(line):
                 # Relative times count from the event before, whether or not that was a frame.
                 time_s = float(event[1]) + (time_s if relative else 0.0)
@@ -79,7 +81,8 @@ def read_asc(source: Source, wants: Wants) -> Iterator[Batch]:
             elif not _ASC_REMARK.match(line):
                 source.damaged(number, line)
         parse = partial(_parse, can.ASCReader, f"base {base}\ninternal events logged\n")
-        yield batch_of(_checked(frames, parse, source), wants, first_channel=1)
+        records |= {number: record_of(message, 1) for number, message in _checked(frames, parse, source)}
+        yield Batch.of([records[number] for number in sorted(records)], wants)
 
 
 def _with_numeric_id(event: str, base: str) -> str:
@@ -108,7 +111,7 @@ def read_trc(source: Source, wants: Wants) -> Iterator[Batch]:
             elif line.strip() and not line.lstrip().startswith(";") and not _TRC_EVENT.match(line):
                 frames.append((number, line))
         parse = partial(_parse, can.TRCReader, "".join(settings.values()))
-        yield batch_of(_checked(frames, parse, source), wants)
+        yield Batch.of([record_of(message) for _, message in _checked(frames, parse, source)], wants)
 
 
 def read_screen(source: Source, wants: Wants) -> Iterator[Batch]:
@@ -116,11 +119,11 @@ def read_screen(source: Source, wants: Wants) -> Iterator[Batch]:
     deltas, time_s = None, 0.0
     for lines in _lines(source):
         frames = [(number, line) for number, line in lines if line.strip() and not _SCREEN_ERROR.match(line)]
-        batch = batch_of(_checked(frames, parse, source), wants)
-        deltas = _are_deltas(list(batch.times_s)) if deltas is None else deltas
+        batch = Batch.of([record_of(message) for _, message in _checked(frames, parse, source)], wants)
+        deltas = _are_deltas(batch.times_s.tolist()) if deltas is None else deltas
         if deltas:
-            *_, time_s = times_s = list(accumulate(batch.times_s, initial=time_s))
-            batch = Batch(times_s[1:], batch.wanted)
+            *_, time_s = times_s = list(accumulate(batch.times_s.tolist(), initial=time_s))
+            batch.times_s[:] = times_s[1:]
         yield batch
 
 
@@ -167,8 +170,8 @@ def _parse(
 
 def _checked(
     lines: list[Line], parse: Callable[[list[str]], Iterable[can.Message]], source: Source
-) -> list[can.Message]:
-    """One whole frame for each line. If any is missing, halve the lines until the damaged ones are found."""
+) -> list[tuple[int, can.Message]]:
+    """Each line's number and its whole frame. If any is missing, halve the lines to find the damaged ones."""
     if not lines:
         return []
     try:
@@ -176,7 +179,7 @@ def _checked(
     except (ValueError, LookupError, OverflowError, OSError):
         messages = []
     if len(messages) == len(lines):
-        return messages
+        return [(number, message) for (number, _), message in zip(lines, messages, strict=True)]
     if len(lines) == 1:
         source.damaged(*lines[0])
         return []
