@@ -18,6 +18,7 @@ FIGURES = {
     "cpu %, slcan": partial(measures.cpu_pct, filtered=False, serial=True),
     "cpu %, near a level": measures.cpu_near_level_pct,
     "cpu %, telemetry at 100 Hz": partial(measures.cpu_pct, telemetry_hz=100),
+    "cpu %, telemetry at 100 Hz, batched": partial(measures.cpu_pct, telemetry_hz=100, batched=True),
     "cpu %, all links": partial(measures.cpu_pct, links=True, seconds=30),
     "latency ms, telemetry": measures.telemetry_latency_ms,
     "latency ms, level, less the commit | with it | median, less it | with it": measures.level_latency_ms,

@@ -107,6 +107,7 @@ def running(
     python: Path,
     *,
     telemetry_hz: float = 1,
+    batched: bool = False,
     limit_g: float = 60,
     soot_g: float = 0,
     serial: bool = False,
@@ -124,7 +125,12 @@ def running(
             can=wire.settings,
             model={"path": MODEL if side == "sootsense" else write_network(folder)},
             filter={"limit_g": limit_g, "caution_sigmas": 0},
-            mqtt={"port": broker.port, "telemetry_hz": telemetry_hz, "commands": True, "history": links},
+            mqtt={
+                "port": broker.port,
+                "telemetry_hz": telemetry_hz,
+                "telemetry_batched": batched,
+                "commands": True,
+            },
             metrics={"port": http_port},
             modbus=stack.enter_context(other_links(http_port)) if links else None,
         )

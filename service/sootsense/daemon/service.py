@@ -50,7 +50,7 @@ async def serve(config: Config, source: FrameSource | None = None, open_port: Op
         state = restored.state()
         if source:
             state.clock = SourceClock(sensor)
-        sampler = Sampler(state, config.mqtt.telemetry_hz)
+        sampler = Sampler(state, config.mqtt)
         if source is None and not config.can.enabled:
             source = Clock()
         elif source is None:

@@ -60,7 +60,7 @@ class State:
     stored: Regeneration | None = None
     outbox: Outbox = field(default_factory=Outbox)
     announce: Callable[[Regeneration], None] | None = None  # while connected
-    send_telemetry: Callable[[str], bool] | None = None  # while connected; False if the link is full
+    send_telemetry: Callable[[bytes], bool] | None = None  # while connected; False if the link is full
     telemetry_dropped: int = 0
     polls: dict[str, tuple[int, int]] = field(default_factory=dict)  # by Modbus device: all, and failed
     answered_s: float = -inf  # when one of them last answered; monotonic

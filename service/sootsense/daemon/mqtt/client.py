@@ -96,7 +96,7 @@ class Client:
         if (reason := await self._answer(number, "a message")).is_failure:
             raise MqttError(f"it refused a message ({reason}); check its access list", reason.value)
 
-    def send_now(self, topic: str, payload: str | bytes) -> bool:
+    def send_now(self, topic: str, payload: bytes) -> bool:
         """QoS 0. False if the link is full."""
         if self._is_blocked:
             self._flush()
