@@ -4,10 +4,9 @@ import socket
 import struct
 import time
 from contextlib import suppress
-from typing import Final, Self
+from typing import Final, Self, TypeAlias
 
 from sootsense.daemon.can.port import MAX_DRAIN, Interest, Port, Traffic
-from sootsense.daemon.can.receiver import BATCH, FD_FRAME_BYTES, Receiver
 from sootsense.signals.frame import Frame
 
 # From <linux/can.h> and <asm-generic/socket.h>; Python does not export them all.
@@ -16,13 +15,19 @@ _ERROR: Final = 0x2000_0000
 _NOT_DATA: Final = _REMOTE | _ERROR
 _ERROR_CONTROLLER, _ERROR_BUS_OFF, _ERROR_RESTARTED = 0x004, 0x040, 0x100
 _CONTROLLER_OVERFLOW: Final = 0x01
-_SO_RCVBUFFORCE: Final = 33
+_SO_TIMESTAMP, _SO_RCVBUFFORCE, _SO_RXQ_OVFL = 29, 33, 40
 _CAN_RAW_ERR_FILTER: Final = 2
-_FRAME_SIZES: Final = (16, FD_FRAME_BYTES)  # can_frame, canfd_frame
-_HEADER_BYTES: Final = 8
+_FRAME: Final = struct.Struct("=IB3x8s")  # can_frame: identifier, length, data
+_FD_FRAME: Final = struct.Struct("=IB3x64s")
+_LAYOUTS: Final = {layout.size: layout for layout in (_FRAME, _FD_FRAME)}
+_TIMEVAL: Final = struct.Struct("@ll")
+_DROPPED: Final = struct.Struct("@I")
+_ANCILLARY_BYTES: Final = socket.CMSG_SPACE(_TIMEVAL.size) + socket.CMSG_SPACE(_DROPPED.size)
 
 _BUFFER_BYTES: Final = 4 << 20  # asked for; an unprivileged process gets net.core.rmem_max
 _KERNEL_BYTES_PER_FRAME: Final = 832
+
+_Packet: TypeAlias = tuple[bytes, list[tuple[int, int, bytes]], int, object]  # as `recvmsg` gives it
 
 
 class SocketPort(Port):
@@ -30,13 +35,15 @@ class SocketPort(Port):
 
     def __init__(self, sock: socket.socket, channel: str, interest: Interest, traffic: Traffic) -> None:
         self._socket, self._channel, self._wants, self._traffic = sock, channel, interest.wants, traffic
-        self._receiver = Receiver(sock)
+        sock.setblocking(False)
+        sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
+        sock.setsockopt(socket.SOL_SOCKET, _SO_RXQ_OVFL, 1)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
         with suppress(PermissionError):
             sock.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)
         self.capacity = sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // _KERNEL_BYTES_PER_FRAME
         self._drained_s = time.monotonic()
-        self._overflows = 0
+        self._dropped = 0
 
     @classmethod
     def open(cls, channel: str, interest: Interest, traffic: Traffic) -> Self:
@@ -61,29 +68,34 @@ class SocketPort(Port):
         return self._socket.fileno()
 
     def send(self, can_id: int, data: bytes) -> None:
-        self._socket.send(struct.pack("=IB3x8s", can_id, len(data), data), socket.MSG_DONTWAIT)
+        self._socket.send(_FRAME.pack(can_id, len(data), data))
 
     def close(self) -> None:
         self._socket.close()
 
     def drain(self) -> tuple[list[Frame], float]:
-        frames: list[Frame] = []
-        for _ in range(MAX_DRAIN // BATCH):
-            asked_s = time.monotonic()
-            if self._take_batch(frames) < BATCH:
-                self._drained_s = max(self._drained_s, asked_s)
-                break
+        asked_s, receive, packets = time.monotonic(), self._socket.recvmsg, []
+        try:
+            for _ in range(MAX_DRAIN):
+                packets.append(receive(_FD_FRAME.size, _ANCILLARY_BYTES))
+        except BlockingIOError:
+            pass
+        frames = self._unpack(packets) if packets else []
+        if len(packets) < MAX_DRAIN:
+            self._drained_s = max(self._drained_s, asked_s)
         return frames, self._drained_s
 
-    def _take_batch(self, frames: list[Frame]) -> int:
-        if not (batch := self._receiver.receive()):
-            return 0
-        wants, channel, traffic, count = self._wants, self._channel, self._traffic, 0
+    def _unpack(self, packets: list[_Packet]) -> list[Frame]:
+        wants, channel, traffic, frames, count = self._wants, self._channel, self._traffic, [], 0
         # The kernel stamps by the wall clock. If that jumps, a frame still came since the last drain.
         time_s, now_s = self._drained_s, time.monotonic()
         offset_s = time.time() - now_s
-        for (size,), (can_id, length, data, seconds, microseconds, overflows) in batch:  # noqa: B007
-            if size not in _FRAME_SIZES or length > size - _HEADER_BYTES:
+        for packet, ancillary, _, _ in packets:
+            if not (layout := _LAYOUTS.get(len(packet))):
+                traffic.malformed += 1
+                continue
+            can_id, length, data = layout.unpack(packet)
+            if length > len(data):
                 traffic.malformed += 1
             elif can_id & _NOT_DATA:
                 self._note_error(can_id, data)
@@ -91,16 +103,20 @@ class SocketPort(Port):
                 count += 1
                 traffic.bus_off = False
                 if wants(can_id):
+                    seconds, microseconds = _TIMEVAL.unpack(ancillary[0][2])
                     stamp_s = seconds + microseconds / 1e6 - offset_s
                     if stamp_s > time_s:
                         time_s = stamp_s if stamp_s < now_s else now_s
                     frames.append((time_s, channel, can_id, data[:length]))
-        traffic.lost += (overflows - self._overflows) & 0xFFFF_FFFF
-        self._overflows, self._drained_s = overflows, time_s
+        for _, _, total in packets[-1][1][1:]:  # it follows the time, once the socket has dropped a frame
+            (dropped,) = _DROPPED.unpack(total)
+            traffic.lost += (dropped - self._dropped) & 0xFFFF_FFFF
+            self._dropped = dropped
+        self._drained_s = time_s
         if count:
             traffic.frames += count
             traffic.last_frame_s = now_s
-        return len(batch)
+        return frames
 
     def _note_error(self, can_id: int, data: bytes) -> None:
         if can_id & _ERROR:
