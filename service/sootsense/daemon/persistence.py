@@ -23,7 +23,7 @@ SAVE_EVERY_S: Final = 7.0  # with a poll, a filter step and the commit itself, a
 PARKED_SAVE_EVERY_S: Final = 600.0
 POLL_S: Final = 1.0
 SLOW_DISK_S: Final = 3.0  # beyond this, a request matters more than its being stored first
-HEAD_START_S: Final = 0.003  # for a new status, over the events and the log, which would hold up the broker
+HEAD_START_S: Final = 0.003  # after a new status, the events and the log wait, so as not to delay it
 COMMAND_LINE: Final = "command line"
 PROGRESS_KEYS: Final = 3600  # how much of a backlog of minutes may be sent again after a power cut
 
@@ -54,9 +54,9 @@ class Persistence:
     async def run(self) -> None:
         state, loop, polled_s = self._state, asyncio.get_running_loop(), time.monotonic()
         while not self._stopping:
-            alarm_clock = loop.call_later(polled_s + POLL_S - time.monotonic(), state.save_now.set)
+            timer = loop.call_later(polled_s + POLL_S - time.monotonic(), state.save_now.set)
             await state.save_now.wait()
-            alarm_clock.cancel()
+            timer.cancel()
             state.save_now.clear()
             if self._is_due():
                 await self.save()
@@ -72,7 +72,7 @@ class Persistence:
     async def save(self) -> None:
         state = self._state
         events = await self._commit()
-        if state.changed():  # meanwhile, and only the present is told
+        if state.changed():  # during the commit, so the newer status is stored and announced instead
             state.save_now.set()
         elif self._has_news:
             self._has_news = False
@@ -178,7 +178,7 @@ class Persistence:
         for entry_id, text in entries:
             if entry_id not in self._obeyed:
                 self._obeyed.add(entry_id)
-                with suppress(ValueError):  # the sender reads the refusal in the history
+                with suppress(ValueError):  # the command line finds the refusal among the stored events
                     self._commands.obey(Command.model_validate_json(text).root, COMMAND_LINE)
         if recalibrated:
             await asyncio.to_thread(self._calibration.read)

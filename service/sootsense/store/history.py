@@ -83,7 +83,7 @@ class History:
         return self._since_s <= time_s <= self._until_s
 
     def span(self) -> tuple[float, float] | None:
-        """From the first minute to the end of the last. Those of a clock that was never set count last."""
+        """From the first minute to the end of the last. Times of an unset clock are a last resort."""
         query = "SELECT key FROM minutes WHERE key BETWEEN ? AND ? ORDER BY key {} LIMIT 1"
         for since_s in (max(self._since_s, EARLIEST_S), self._since_s) if self._stretches else ():
             times_s: list[int] = []
@@ -138,7 +138,7 @@ class History:
 
 
 def delivered_key(path: Path, believed: int | None) -> int:
-    """The last minute that the broker has: as the caller believes, unless the history has begun again."""
+    """The last minute that the broker has: `believed`, or the stored key if the history has begun again."""
     with read_only(path) as connection:
         newest = connection.execute("SELECT key, delivered FROM minutes ORDER BY key DESC LIMIT 1").fetchone()
     key, delivered = newest or (0, 0)

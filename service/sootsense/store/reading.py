@@ -42,11 +42,8 @@ def read_store(path: Path, engine: Owner | None = None) -> Contents:
     if not path.exists():
         return contents
     with read_only(path) as connection:
-        for table in (
-            "state",
-            "events",
-            "inbox",
-        ):  # not the minutes: they are many, and cost no load if damaged
+        # The minutes are not checked: they are many, and damage to them does not touch the load.
+        for table in ("state", "events", "inbox"):
             if (finding := connection.execute(f"PRAGMA quick_check({table})").fetchone()[0]) != "ok":
                 raise DamagedStoreError(" ".join(finding.split()))
         for (packed,) in connection.execute("SELECT snapshot FROM state"):

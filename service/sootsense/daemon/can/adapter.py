@@ -46,9 +46,9 @@ class AdapterPort(Port):
         self._channel, self._wants, self._traffic = str(settings.channel), interest.wants, traffic
         self._frames: deque[Frame] = deque()
         self._failure: Exception | None = None
-        self._closing = self._rung = False
-        self._bell, self._ringer = socket.socketpair()
-        self._bell.setblocking(False)
+        self._closing = self._signalled = False
+        self._reader_end, self._writer_end = socket.socketpair()
+        self._reader_end.setblocking(False)
         self._sender = ThreadPoolExecutor(1, "can-send")  # starts its thread at the first frame
         self._sending: deque[Future[None]] = deque()
         self._thread = threading.Thread(target=self._listen, name="can", daemon=True)
@@ -59,12 +59,12 @@ class AdapterPort(Port):
         return 0.0 if self.is_urgent else self._driver.pause_s
 
     def fileno(self) -> int:
-        return self._bell.fileno()
+        return self._reader_end.fileno()
 
     def drain(self) -> tuple[list[Frame], float]:
         with suppress(BlockingIOError):
-            self._bell.recv(64)
-        self._rung, now_s = False, time.monotonic()
+            self._reader_end.recv(64)
+        self._signalled, now_s = False, time.monotonic()
         frames = [self._frames.popleft() for _ in range(min(len(self._frames), MAX_DRAIN))]
         if self._failure and not frames:
             raise OSError(str(self._failure) or repr(self._failure))
@@ -87,7 +87,7 @@ class AdapterPort(Port):
         self._closing = True
         self._sender.shutdown(wait=False, cancel_futures=True)
         self._thread.join(4 * POLL_S)
-        self._bell.close()
+        self._reader_end.close()
 
     def _listen(self) -> None:
         traffic = self._traffic
@@ -106,7 +106,7 @@ class AdapterPort(Port):
         finally:
             with suppress(Exception):  # an unplugged adapter cannot be told to stop
                 self._driver.bus.shutdown()
-            self._ringer.close()  # which rings the bell
+            self._writer_end.close()  # which wakes the loop, to find the failure
 
     def _take(self, received: list[Received]) -> None:
         traffic, channel, wants = self._traffic, self._channel, self._wants
@@ -116,6 +116,6 @@ class AdapterPort(Port):
         room = self.capacity - len(self._frames)
         traffic.lost += len(wanted[room:])
         self._frames += wanted[:room]
-        if wanted and not self._rung:
-            self._rung = True
-            self._ringer.send(b"!")
+        if wanted and not self._signalled:
+            self._signalled = True
+            self._writer_end.send(b"!")

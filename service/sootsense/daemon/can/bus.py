@@ -18,7 +18,7 @@ from sootsense.signals.frame import Frame
 Deliver: TypeAlias = Callable[[list[Frame], float], bool]
 Opener: TypeAlias = Callable[[Interest, Traffic], Port]
 
-# Waking up costs more than the work does, so frames wait this long while nothing hangs on them.
+# Waking up costs more than the work does, so frames wait this long unless one is urgent.
 BATCH_S: Final = 0.1
 REOPEN_AFTER_S: Final = 30.0  # of silence: a socket on a re-created interface stays mute, with no error
 

@@ -13,7 +13,7 @@ REQUEST_PGN, CLAIM_PGN = 59904, 60928
 # Only a service tool sends these: memory access, ISO 15765 diagnostics (two), and "stop broadcasting".
 TOOL_PGNS: Final = (55552, 55808, 56064, 57088)
 EVERYONE: Final = 0xFF
-# The on-board data logger's, and then those that are free for any node that can move.
+# The on-board data logger's, then the range for self-configurable nodes.
 ADDRESSES: Final = (0xFB, *range(247, 127, -1))
 GAP_S: Final = 0.5  # between requests
 CONTEST_S: Final = 0.5  # after a claim, in which others may dispute it; the standard asks for half of that
@@ -33,7 +33,7 @@ PERIODS_S: Final = {
 
 
 def node_name(engine_id: str) -> int:
-    """The 64-bit NAME: able to move, of no listed function or maker, and so the loser of most disputes."""
+    """The 64-bit NAME: arbitrary address capable, with no listed function or maker, so of low priority."""
     identity = zlib.crc32(engine_id.encode()) & 0x1F_FFFF
     return 1 << 63 | 0xFF << 40 | identity
 
@@ -47,7 +47,7 @@ class J1939Requests:
             for pgn, period_s in PERIODS_S.items()
         }
         self._name = node_name(engine_id)
-        self._free = list(ADDRESSES)  # the first is ours, or is to be
+        self._free = list(ADDRESSES)  # we hold the first, or will claim it next
         self._is_claimed = self._owes_claim = False
         self._claimed_s = self._quiet_until_s = -inf
 

@@ -72,7 +72,7 @@ class ModbusLink:
 
         def present() -> dict[str, bool]:
             nonlocal last_beat, is_high
-            # It changes with each new beat that is seen, so that no period of polling can alias it.
+            # The coil toggles whenever the count has moved. Polled every 2 s, its lowest bit never would.
             is_high ^= self._heartbeat != last_beat
             last_beat, status = self._heartbeat, self._status()
             return {"request": status.request, "alarm": status.alarm, "heartbeat": is_high}

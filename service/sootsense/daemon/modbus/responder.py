@@ -103,7 +103,7 @@ class Responder:
             while writer in clients:
                 async with asyncio.timeout(IDLE_S):
                     header = await reader.readexactly(_HEADER_BYTES)
-                    length = int.from_bytes(header[2:])  # with the zero, which makes any other too long
+                    length = int.from_bytes(header[2:])  # too long unless the protocol's number is zero
                     if not 2 <= length <= MAX_FRAME_BYTES - _HEADER_BYTES:
                         peer = (writer.get_extra_info("peername") or "?")[0]
                         self._on_refusal(f"{peer} sent something that is not Modbus TCP, and was cut off")
@@ -120,7 +120,7 @@ class Responder:
         """How many bytes were used, and the reply, if there is to be one."""
         used, unit_id, number, body = framer.intern_decode(data)
         is_ours = unit_id in self._units
-        if not body or (self._settings.serial and not is_ours):  # on a line, that is another's business
+        if not body or (self._settings.serial and not is_ours):  # another device on the line will answer
             return used, b""
         function, code = body[1], None
         if not is_ours:

@@ -11,6 +11,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from sootsense.config import MqttSettings
 from sootsense.daemon.mqtt.client import Client, MqttError, NoAnswerError, Receive
+from sootsense.daemon.passwords import read_password
 from sootsense.errors import InputError
 
 # Reason codes of MQTT 5. paho gives the first for a connection that was closed without a word.
@@ -34,12 +35,7 @@ class Broker:
         self.settings = settings
         self.address = f"{settings.host}:{settings.port}"
         self._tls = _tls_context(settings) if settings.uses_tls else None
-        self._password = settings.password.get_secret_value() if settings.password else None
-        if settings.password_file and not self._password:
-            try:
-                self._password = settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
-            except UnicodeError:
-                raise InputError(f"{settings.password_file}: not UTF-8 text. Save it so.") from None
+        self._password = read_password(settings)
 
     @asynccontextmanager
     async def connect(

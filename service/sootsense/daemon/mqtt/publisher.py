@@ -124,7 +124,7 @@ class Publisher:
             refused = await self._subscribe(client, refused)
 
     async def _beat(self, client: Client, backoff: Backoff) -> None:
-        """Never from a queue: after an outage, only the present is told."""
+        """The heartbeat. It is made afresh each time, so no old status follows an outage."""
         state = self._state
         while True:
             if unstored := state.changed():  # persistence announces it, once it is stored

@@ -67,7 +67,7 @@ class Heard:
         elif all(message.id != event.id for event in self.events):
             self.events.append(message)
 
-    def spoil(self) -> None:
+    def note_garbled(self) -> None:
         """A status came that cannot be read. It may have ended a request, so the one before is void."""
         self.status, self.status_s, self._garbled = None, None, True
 
@@ -152,4 +152,4 @@ class Subscriber:
             if not retained:
                 self.on_message(message)
         elif leaf == "regeneration":
-            self.engines[engine_id].spoil()
+            self.engines[engine_id].note_garbled()

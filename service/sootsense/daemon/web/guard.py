@@ -1,4 +1,4 @@
-"""Who may see the page, and who may act. There is no cookie, so another site has nothing to borrow."""
+"""Who may see the page, and who may act. Each action carries the password, so no cookie can be misused."""
 
 import hmac
 import ipaddress
@@ -9,6 +9,7 @@ from math import ceil
 from typing import Final
 
 from sootsense.config import PageSettings
+from sootsense.daemon.passwords import read_password
 from sootsense.errors import InputError
 
 SHORTEST_PASSWORD: Final = 8
@@ -28,7 +29,11 @@ class Guard:
     """Reads the password at once, and raises InputError if it is unusable."""
 
     def __init__(self, settings: PageSettings) -> None:
-        self._password = _read_password(settings)
+        self._password = password = read_password(settings)
+        if password is not None and (len(password) < SHORTEST_PASSWORD or not password.isprintable()):
+            raise InputError(
+                f"page: the password must be one line of at least {SHORTEST_PASSWORD} characters."
+            )
         machine = socket.gethostname().lower()
         self._names = {
             "localhost",
@@ -44,7 +49,7 @@ class Guard:
         return self._password is not None
 
     def check_name(self, name: str) -> None:
-        """Another site can point its own name at this address, and its scripts would then count as ours."""
+        """Against DNS rebinding, by which another site would have its scripts count as the page's own."""
         try:
             ipaddress.ip_address(name.strip("[]"))
         except ValueError:
@@ -77,15 +82,3 @@ class Guard:
             else 0.0
         )
         return max(own_s, self._wrong_s[0] + 60 if len(self._wrong_s) == GUESSES_A_MINUTE else 0.0)
-
-
-def _read_password(settings: PageSettings) -> str | None:
-    password = settings.password.get_secret_value() if settings.password else None
-    if settings.password_file and not password:
-        try:
-            password = settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
-        except UnicodeError:
-            raise InputError(f"{settings.password_file}: not UTF-8 text. Save it so.") from None
-    if password is not None and (len(password) < SHORTEST_PASSWORD or not password.isprintable()):
-        raise InputError(f"page: the password must be one line of at least {SHORTEST_PASSWORD} characters.")
-    return password

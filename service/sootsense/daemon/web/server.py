@@ -83,7 +83,9 @@ class Server:
 
     def _admit(self, client: _Client) -> None:
         self._clients = clients = [each for each in self._clients if not each.stream.closed()]
-        if len(clients) >= MAX_CLIENTS:  # the greediest address loses its oldest idler
+        if (
+            len(clients) >= MAX_CLIENTS
+        ):  # the address with most connections loses one, if possible an idle one
             counts = Counter(each.address[0] for each in clients)
             self._drop(max(clients, key=lambda each: (counts[each.address[0]], not each.has_asked)))
         clients.append(client)
