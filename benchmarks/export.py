@@ -2,7 +2,8 @@
 
     python -m benchmarks.export [MODEL.onnx...]
 
-With no file, it fits each kind to the simulator. Needs cc and arm-none-eabi-gcc. Exits 1 on a missed target.
+With no file, it fits each kind to the simulator. Needs cc and arm-none-eabi-gcc.
+It exits with 1 if the C disagrees, or is not ten times as fast.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""python -m benchmarks.history [size|writes|kills]...: the history and the page, with 5,000 hours stored."""
+"""python -m benchmarks.history [size|writes|kills]...: the history and the page, up to 5,000 hours."""
 
 import asyncio
 import logging
@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 from subprocess import DEVNULL, run
 
+from benchmarks.gateway.rig import cpu_s, peak_mb
 from sootsense.config import Config, load_config
 from sootsense.daemon import clock, persistence
 from sootsense.daemon.can.bus import Deliver
@@ -46,12 +47,6 @@ def proc(pid: int | str, file: str, key: str) -> int:
     return int(Path(f"/proc/{pid}/{file}").read_text().split(key)[1].split()[0])
 
 
-def cpu_s(pid: int) -> float:
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
-
-
 def command_cpu_s(*arguments: object) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     run([sys.executable, "-m", "sootsense", *map(str, arguments)], check=True, stdout=DEVNULL)
@@ -59,29 +54,27 @@ def command_cpu_s(*arguments: object) -> float:
 
 
 def size(folder: Path) -> None:
-    with Daemon(folder) as daemon:
-        send(load_config(daemon.config), "set_load", soot_g=30.0)
-        for hours in (0, 5000):
+    trends = {f"trend of {name}": f"/api/trend?from={time.time() - s}" for name, s in PERIODS_S.items()}
+    paths = trends | {"report of all": "/report.html", "CSV of all": "/history.csv"}
+    for hours in (0, 500, 5000):
+        with Daemon(folder, state={"path": folder / f"{hours}.db"}) as daemon:
+            send(load_config(daemon.config), "set_load", soot_g=30.0)
             store_shifts(daemon.store, hours, int(time.time()), shift_h=14, **MORE_SIGNALS)
             status_s = median(command_cpu_s("status", "-c", daemon.config) for _ in range(3))
             daemon.start().scrape()
             pid = daemon.process.pid
             print(
                 f"{hours} h, {daemon.store.stat().st_size / 1e6:.0f} MB: status {status_s:.2f} s, "
-                f"start {cpu_s(pid):.2f} s, {proc(pid, 'status', 'VmRSS:') / 1024:.1f} MB"
+                f"start {cpu_s(pid):.2f} s, {peak_mb(pid):.1f} MB"
             )
-            if not hours:
-                daemon.stop()
-        paths = {f"trend of {name}": f"/api/trend?from={time.time() - s}" for name, s in PERIODS_S.items()}
-        downloads = {"report of all": "/report.html", "CSV of all": "/history.csv"}
-        for name, path in [*paths.items(), *downloads.items()]:
-            before_s, started_s = cpu_s(pid), time.monotonic()
-            status, text = fetch(daemon.port, path)
-            assert status == 200
-            took = f"{cpu_s(pid) - before_s:6.3f} s of CPU, {time.monotonic() - started_s:6.3f} s in all"
-            peak_mb = proc(pid, "status", "VmHWM:") / 1024
-            print(f"{name:18}{took}, {len(text) / 1e6:6.2f} MB; the daemon's peak is {peak_mb:.1f} MB")
-        _flood(daemon)
+            for name, path in paths.items() if hours else ():
+                before_s = cpu_s(pid)
+                status, text = fetch(daemon.port, path)
+                assert status == 200
+                took = f"{cpu_s(pid) - before_s:6.3f} s of CPU, {len(text) / 1e6:6.2f} MB"
+                print(f"  {name:18}{took}; the daemon's peak is {peak_mb(pid):.1f} MB")
+            if hours:
+                _flood(daemon)
 
 
 def _flood(daemon: Daemon, seconds: float = 5) -> None:
@@ -99,7 +92,9 @@ def _flood(daemon: Daemon, seconds: float = 5) -> None:
     before_s, end_s = loop_cpu_s(), time.monotonic() + seconds
     with ThreadPoolExecutor(8) as clients:
         served = sum(clients.map(ask, ["/metrics", "/api/trend?from=0"] * 4))
-    print(f"flood: {served} served, {1000 * (loop_cpu_s() - before_s) / served:.1f} ms of the loop for each")
+    print(
+        f"  flood: {served} served, {1000 * (loop_cpu_s() - before_s) / served:.1f} ms of the loop for each"
+    )
 
 
 def writes(folder: Path) -> None:

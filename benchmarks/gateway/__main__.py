@@ -20,6 +20,7 @@ FIGURES = {
     "cpu %, telemetry at 100 Hz": partial(measures.cpu_pct, telemetry_hz=100),
     "cpu %, telemetry at 100 Hz, batched": partial(measures.cpu_pct, telemetry_hz=100, batched=True),
     "cpu %, all links": partial(measures.cpu_pct, links=True, seconds=30),
+    "cpu %, all links but CAN": measures.cpu_without_can_pct,
     "latency ms, telemetry": measures.telemetry_latency_ms,
     "latency ms, level, less the commit | with it | median, less it | with it": measures.level_latency_ms,
     "lossless frames/s, kernel filters": partial(measures.lossless_frames_s, filtered=True),

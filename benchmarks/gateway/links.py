@@ -19,11 +19,15 @@ SIGNALS = {
     "filter_temp_c": {"input_register": 0, "scale": 0.1},
     "filter_outlet_temp_c": {"input_register": 1, "scale": 0.1},
 }
+ENGINE_SIGNALS = {
+    "speed_rpm": {"input_register": 2, "scale": 0.1},
+    "torque_nm": {"input_register": 3, "scale": 0.1},
+}
 
 
 @contextmanager
-def other_links(http_port: int) -> Iterator[dict]:
-    """Gives the `[modbus]` section. It fails if any link went unused."""
+def other_links(http_port: int, with_engine: bool) -> Iterator[dict]:
+    """Gives the `[modbus]` section. `with_engine` is for one with no CAN. It fails if any link went unused."""
     modbus_port, done, answers = free_port(), threading.Event(), Counter()
 
     def poll() -> None:
@@ -39,10 +43,11 @@ def other_links(http_port: int) -> Iterator[dict]:
                 if done.wait(started_s + 1 - time.monotonic()):
                     return
 
-    with Peer({0: 2500, 1: 2400}) as module:
+    with Peer({0: 2500, 1: 2400, 2: 15_000, 3: 1000}) as module:
         threading.Thread(target=poll, daemon=True).start()
         coils = {"request": 0, "alarm": 1, "heartbeat": 2}
-        device = {"host": "127.0.0.1", "port": module.port, "signals": SIGNALS, "coils": coils}
+        signals = SIGNALS | ENGINE_SIGNALS if with_engine else SIGNALS
+        device = {"host": "127.0.0.1", "port": module.port, "signals": signals, "coils": coils}
         try:
             yield {"devices": [device], "server": {"port": modbus_port}}
         finally:

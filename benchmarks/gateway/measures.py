@@ -68,6 +68,16 @@ def cpu_near_level_pct(side: str, python: Path, seconds: float = 15) -> float:
     return cpu_pct(side, python, seconds=seconds, soot_g=0.8 * 60 - 0.97 * _soot_g(_drive(seconds)))
 
 
+def cpu_without_can_pct(side: str, python: Path, seconds: float = 30) -> float:
+    """A genset, whose speed and load come over Modbus twice a second."""
+    with running(side, python, can=False, links=True) as daemon:
+        time.sleep(WARM_UP_S)
+        before_s = cpu_s(daemon.process.pid)
+        time.sleep(seconds)
+        assert daemon.plc.heard("telemetry")[-1]["soot_g"] > 0
+        return 100 * (cpu_s(daemon.process.pid) - before_s) / seconds
+
+
 def _drive(seconds: float) -> list[Frame]:
     return [frame for frame in truck() if frame[0] < seconds + WARM_UP_S]
 

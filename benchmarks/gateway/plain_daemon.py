@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 import tomllib
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import aiomqtt
@@ -38,6 +39,16 @@ def open_bus(settings: dict) -> can.BusABC:
     return bus
 
 
+async def held_samples(sensor: PlainSensor) -> AsyncIterator[tuple[float, float]]:
+    """With no CAN: twice a second, half a second of samples at the speed and torque that were last polled."""
+    sensor.signals["exhaust_flow_kg_h"] = 500.0
+    while True:
+        await asyncio.sleep(0.5)
+        if "speed_rpm" in sensor.signals:
+            for _ in range(50):
+                yield sensor.signals["speed_rpm"], sensor.signals["torque_nm"]
+
+
 async def main(config: dict, folder: Path) -> None:
     sensor, limit_g = PlainSensor(config["model"]["path"]), config["filter"]["limit_g"]
     soot, rate = Gauge("soot_grams", "Load"), Gauge("soot_rate", "Rate")
@@ -52,11 +63,16 @@ async def main(config: dict, folder: Path) -> None:
     nodelay = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
 
     async with aiomqtt.Client("127.0.0.1", config["mqtt"]["port"], socket_options=nodelay) as client:
-        reader = can.AsyncBufferedReader()
-        can.Notifier(open_bus(config["can"]), [reader], loop=asyncio.get_running_loop())
-        async for message in reader:
+        if has_can := config["can"].get("enabled", True):
+            source = can.AsyncBufferedReader()
+            can.Notifier(open_bus(config["can"]), [source], loop=asyncio.get_running_loop())
+        else:
+            source = held_samples(sensor)
+        async for message in source:
             started_s = time.perf_counter()
-            if not sensor.take(message.arbitration_id, message.data):
+            if not has_can:
+                sensor.step(*message)
+            elif not sensor.take(message.arbitration_id, message.data):
                 continue
             count += 1
             soot.set(sensor.soot_g)

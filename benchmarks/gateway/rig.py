@@ -110,6 +110,7 @@ def running(
     batched: bool = False,
     limit_g: float = 60,
     soot_g: float = 0,
+    can: bool = True,
     serial: bool = False,
     links: bool = False,
     wait: bool = True,
@@ -122,7 +123,7 @@ def running(
         config = write_config(
             folder,
             engine=ENGINE,
-            can=wire.settings,
+            can=wire.settings if can else {"enabled": False},
             model={"path": MODEL if side == "sootsense" else write_network(folder)},
             filter={"limit_g": limit_g, "caution_sigmas": 0},
             mqtt={
@@ -132,7 +133,7 @@ def running(
                 "commands": True,
             },
             metrics={"port": http_port},
-            modbus=stack.enter_context(other_links(http_port)) if links else None,
+            modbus=stack.enter_context(other_links(http_port, not can)) if links else None,
         )
         if side == "sootsense":
             set_load = [python, "-m", "sootsense", "set-load", str(soot_g), "-c", config]
@@ -143,7 +144,7 @@ def running(
         process = stack.enter_context(subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=log))
         stack.callback(process.kill)
         if wait:
-            eventually(lambda: wire.is_open() or process.poll() is not None)
+            eventually(lambda: (wire.is_open() if can else plc.messages) or process.poll() is not None)
             time.sleep(1)
         yield Running(process, started_s, plc, wire, output)
         text = (folder / "log").read_text()

@@ -1,0 +1,143 @@
+"""python -m benchmarks.scaling [WORD...]: CPU seconds for a job, and for ten times as much of it.
+
+It times the Python API, `export` and the Modbus link, on simulated data. Imports are left out.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import cache, partial
+from pathlib import Path
+
+import can
+import numpy as np
+import pandas as pd
+from pymodbus.client import ModbusTcpClient
+
+import sootsense
+from benchmarks.gateway.rig import ENGINE, MODEL, cpu_s
+from benchmarks.tasks import sootsense as command
+from tests.support.daemon import Daemon
+from tests.support.engines import write_config
+from tests.support.modbus import Peer
+from tests.support.requirements import free_port
+from tests.support.traffic import steady
+
+FOLDER = tempfile.TemporaryDirectory()
+TASK = {"inputs": ["speed_rpm", "torque_nm"], "output": "opacity_pct", "unit": "opacity_pct"}
+MODBUS_S = 10
+
+
+def timed(job: Callable[[], object]) -> float:
+    started_s = time.process_time()
+    job()
+    return time.process_time() - started_s
+
+
+def new_folder() -> Path:
+    return Path(tempfile.mkdtemp(dir=FOLDER.name))
+
+
+@cache
+def config() -> Path:
+    return write_config(new_folder(), engine=ENGINE, model={"path": MODEL})
+
+
+@cache
+def cycle() -> pd.DataFrame:
+    command("simulate", "--duration-s", 1000, "--out", path := new_folder() / "cell.csv")
+    return pd.read_csv(path)[[*TASK["inputs"], TASK["output"], "exhaust_flow_kg_h"]]
+
+
+def table(rows: int, period_s: float = 0.01) -> pd.DataFrame:
+    """The cycle, over and over."""
+    steps = np.arange(rows)
+    chosen = cycle().iloc[steps * round(100 * period_s) % len(cycle())]
+    return chosen.reset_index(drop=True).assign(time_s=steps * period_s)
+
+
+def on_table(method: str, rows: int) -> float:
+    return timed(partial(getattr(sootsense.load(MODEL), method), table(rows)))
+
+
+def train(rows: int) -> float:
+    return timed(partial(sootsense.train, table(rows, 0.1), **TASK, effort=0.02))
+
+
+def replay(rows: int) -> float:
+    return timed(partial(sootsense.replay, table(rows, 1), config(), initial_soot_g=0))
+
+
+def update(calls: int) -> float:
+    sensor, rows = sootsense.Sensor(config(), 0, period_s=0.1), table(calls, 0.1).drop(columns=TASK["output"])
+    records = rows.to_dict("records")
+    return timed(lambda: [sensor.update(**record) for record in records])
+
+
+def feed(frames: int) -> float:
+    messages = [
+        can.Message(timestamp=time_s, arbitration_id=can_id & 0x1FFF_FFFF, data=data)
+        for time_s, _, can_id, data in steady(0, frames / 100)
+    ]
+    return timed(partial(sootsense.Sensor(config(), 0).feed, messages))
+
+
+def export(members: int) -> float:
+    model = sootsense.train(table(3000, 0.1), **TASK, effort=0.02, members=members)
+    assert model.spec.members == members
+    return timed(partial(model.export, new_folder()))
+
+
+def modbus(devices: int, signals: int = 6, requests_s: int = 1) -> float:
+    """The daemon's, while it polls the devices twice a second and a PLC polls it."""
+    with ExitStack() as stack:
+        peers, port = (
+            [stack.enter_context(Peer(dict.fromkeys(range(64), 1))) for _ in range(devices)],
+            free_port(),
+        )
+        settings = [
+            {"host": "127.0.0.1", "port": peer.port}
+            | {"signals": {f"value_{peer.port}_{n}": {"register": n} for n in range(signals)}}
+            for peer in peers
+        ]
+        settings[0]["signals"] |= {
+            "speed_rpm": {"register": 62, "scale": 1500},
+            "torque_nm": {"register": 63},
+        }
+        sections = {"engine": ENGINE, "model": {"path": MODEL}, "can": {"enabled": False}}
+        daemon = Daemon(new_folder(), modbus={"devices": settings, "server": {"port": port}}, **sections)
+        stack.enter_context(daemon).start().wait_until_sampling()
+        plc = stack.enter_context(closing(ModbusTcpClient("127.0.0.1", port=port)))
+        before_s, started_s = cpu_s(daemon.process.pid), time.monotonic()
+        for count in range(1, MODBUS_S * requests_s + 1):
+            assert not plc.read_input_registers(0, count=6).isError()
+            time.sleep(max(started_s + count / requests_s - time.monotonic(), 0))
+        assert all(len(peer.reads) >= MODBUS_S for peer in peers)
+        return cpu_s(daemon.process.pid) - before_s
+
+
+# Each job's function, and the smaller of its two sizes.
+JOBS: dict[str, tuple[Callable[[int], float], int]] = {
+    "api predict, rows": (partial(on_table, "predict"), 200_000),
+    "api evaluate, rows": (partial(on_table, "evaluate"), 200_000),
+    "api train, rows": (train, 5_000),
+    "api replay, rows": (replay, 5_000),
+    "api Sensor.update, calls": (update, 2_000),
+    "api Sensor.feed, frames": (feed, 20_000),
+    "export, networks": (export, 5),
+    "modbus, devices": (modbus, 1),
+    "modbus, signals": (lambda signals: modbus(1, signals), 6),
+    "modbus, requests a second": (lambda rate: modbus(1, requests_s=rate), 10),
+}
+
+if __name__ == "__main__":
+    with FOLDER:
+        print(f"{'':28}{'size':>9}{'1×':>9}{'10×':>9}{'ratio':>7}")
+        for name, (job, size) in JOBS.items():
+            if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+                if not name.startswith("modbus"):
+                    job(size)  # imports and compiles
+                small_s, large_s = job(size), job(10 * size)
+                print(f"{name:28}{size:9,}{small_s:9.3f}{large_s:9.3f}{large_s / small_s:7.1f}", flush=True)
