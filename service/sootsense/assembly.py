@@ -7,17 +7,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from sootsense.channel import Channel
-from sootsense.config import CanSettings, Config, ModelFile
+from sootsense.config import Config, ModelFile
+from sootsense.decoding import build_decoder
 from sootsense.dpf.calibration import Calibration
 from sootsense.dpf.interval import TEMPERATURES, SootModel, Wiring
 from sootsense.dpf.tracker import FilterTracker
 from sootsense.errors import InputError
-from sootsense.files.dbc import read_fields
 from sootsense.model.session import MAX_FILE_BYTES, Model
 from sootsense.schema import Strict, explain
 from sootsense.sensor import Sensor
 from sootsense.signals.conversion import converts, parse_unit, unit_of
-from sootsense.signals.decoder import Decoder
 from sootsense.signals.table import BUS_NAMES, SignalTable
 from sootsense.units import SOOT_UNITS
 
@@ -43,11 +42,6 @@ def load_calibration(path: Path) -> Calibration | None:
         raise InputError(
             f"{path}: {explain(error)}. Run `sootsense calibrate` again, or delete it."
         ) from error
-
-
-def build_decoder(can: CanSettings, live: bool = False, units: dict[str, str] | None = None) -> Decoder:
-    mapped = read_fields(can.dbc_paths, can.signals, units or {}) if can.signals else []
-    return Decoder(mapped, can.j1939, can.senders, None if live else can.log_channel)
 
 
 def build_sensor(

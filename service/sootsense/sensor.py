@@ -60,10 +60,7 @@ class Sensor:
 
     def feed(self, frames: Iterable[Frame]) -> None:
         """Take frames in order of time. Models step at the next `advance`, or within a second."""
-        decode = self.decoder.decode
-        for frame in frames:
-            if readings := decode(frame):
-                self.read(frame[0], readings)
+        self.decoder.feed(frames, self.read)
 
     def observe(
         self, time_s: float, values: Mapping[str, float], source: str = "given", period_s: float = 1

@@ -2,9 +2,10 @@ import struct
 
 import pytest
 
-from sootsense.assembly import build_decoder
 from sootsense.config import CanSettings
+from sootsense.decoding import build_decoder
 from sootsense.errors import InputError
+from tests.support import traffic
 from tests.support.traffic import eec1
 
 DBC = """VERSION ""
@@ -29,7 +30,7 @@ def decode(tmp_path):
 
     def decode(frame, **signals):
         decoder = build_decoder(CanSettings(dbc=tmp_path / "car.dbc", signals=signals, j1939=False))
-        return {feed.name: value for feed, value in decoder.decode(frame)}
+        return {feed.name: value for feed, value in traffic.decode(decoder, frame)}
 
     return decode
 
@@ -63,7 +64,7 @@ def test_an_ambiguous_or_unknown_name_is_refused_with_the_choices(decode, name, 
 def read(tmp_path, text, frame, **signals):
     (tmp_path / "car.dbc").write_bytes(text if isinstance(text, bytes) else text.encode())
     decoder = build_decoder(CanSettings(dbc=tmp_path / "car.dbc", signals=signals, j1939=False))
-    return {feed.name: value for feed, value in decoder.decode(frame)}
+    return {feed.name: value for feed, value in traffic.decode(decoder, frame)}
 
 
 SPARE = ' SG_ Spare : 0|8@1+ (1,0) [0|255] "" ECU\n'

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.frame import EXTENDED
 from sootsense.signals.j1939 import PARAMETERS
-from tests.support.traffic import eec1, frame, reference_torque
+from tests.support.traffic import decode, eec1, frame, reference_torque
 
 
 def decoded(*frames, decoder=None):
     decoder = decoder or Decoder()
-    return {feed.name: value for each in frames for feed, value in decoder.decode(each)}
+    return {feed.name: value for each in frames for feed, value in decode(decoder, each)}
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_transfers_on_two_channels_do_not_mix():
     other = [(t, "can1", can_id, data) for t, _, can_id, data in reference_torque(0, 700)]
     decoder = Decoder()
     frames = [each for pair in zip(reference_torque(0, 900), other, strict=True) for each in pair]
-    assert [value for each in frames for _, value in decoder.decode(each)] == [900, 700]
+    assert [value for each in frames for _, value in decode(decoder, each)] == [900, 700]
 
 
 def test_senders_and_channel_narrow_what_is_read():
@@ -96,5 +96,5 @@ IDS |= st.builds(lambda pgn, sender: EXTENDED | 6 << 26 | pgn << 8 | sender, PGN
 def test_no_frame_crashes_it_and_the_filters_pass_all_that_it_wants(frames):
     decoder = Decoder()
     for can_id, data in frames:
-        assert all(-400 <= value < 5e9 for _, value in decoder.decode((0.0, "can0", can_id, data)))
+        assert all(-400 <= value < 5e9 for _, value in decode(decoder, (0.0, "can0", can_id, data)))
         assert decoder.wants(can_id) == any(can_id & mask == wanted for wanted, mask in decoder.filters())

@@ -8,7 +8,7 @@ from sootsense.signals.feed import Feed, Rank
 from sootsense.signals.suspects import suspects
 from sootsense.signals.table import SignalTable
 from tests.support.engines import linear_model, sensor_in, write_config
-from tests.support.traffic import frame, steady
+from tests.support.traffic import decode, frame, steady
 
 BOOST = bytes.fromhex("40FF 66000301 FFFF")
 CLEAR = bytes.fromhex("00FF 00000000 FFFF")
@@ -16,14 +16,14 @@ CLEAR = bytes.fromhex("00FF 00000000 FFFF")
 
 def test_several_codes_come_by_transport_with_their_lamps():
     decoder, payload = Decoder(), bytes.fromhex("14FF B30C0202 00F0FF7F FFFFFFFF")
-    decoder.decode(frame(0, 0xECFF, [0x20, 14, 0, 2, 0xFF, 0xCA, 0xFE, 0], sender=0x55))
+    decode(decoder, frame(0, 0xECFF, [0x20, 14, 0, 2, 0xFF, 0xCA, 0xFE, 0], sender=0x55))
     for n in range(2):
-        decoder.decode(frame(0, 0xEBFF, [n + 1, *payload[7 * n : 7 * n + 7]], sender=0x55))
+        decode(decoder, frame(0, 0xEBFF, [n + 1, *payload[7 * n : 7 * n + 7]], sender=0x55))
     assert decoder.fault_codes.codes == (FaultCode(0x55, 3251, 2, 2), FaultCode(0x55, 520192, 31, 127))
     assert decoder.fault_codes.lamps == (Lamp(0x55, "amber"), Lamp(0x55, "red_stop"))
 
     for _ in range(2):  # the first is cut short by the second
-        decoder.decode(frame(1, 0xECFF, [0x20, 14, 0, 2, 0xFF, 0xCA, 0xFE, 0], sender=0x55))
+        decode(decoder, frame(1, 0xECFF, [0x20, 14, 0, 2, 0xFF, 0xCA, 0xFE, 0], sender=0x55))
     assert len(decoder.fault_codes.codes) == 2 and not decoder.broken_transfers
 
 
@@ -94,7 +94,7 @@ def test_nox_and_the_totals_are_decoded():
     decoder = Decoder()
     sent = {0xF00E: "D61A FE71 FFFFFFFF", 0xFEE9: "FFFFFFFF 10270000", 0xFEE0: "FFFFFFFF 00350C00"}
     readings = [
-        each for pgn, text in sent.items() for each in decoder.decode(frame(0, pgn, bytes.fromhex(text)))
+        each for pgn, text in sent.items() for each in decode(decoder, frame(0, pgn, bytes.fromhex(text)))
     ]
     assert {feed.name: value for feed, value in readings} == pytest.approx(
         {"engine_out_nox_ppm": 143.5, "total_fuel_l": 5000, "total_distance_km": 100_000}

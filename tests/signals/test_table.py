@@ -4,13 +4,13 @@ from sootsense.signals.airflow import speed_density_kg_h
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.feed import Feed, Rank
 from sootsense.signals.table import SignalTable
-from tests.support.traffic import eec1, eec3, frame, reference_torque, steady
+from tests.support.traffic import decode, eec1, eec3, frame, reference_torque, steady
 
 
 def table_after(frames, **engine):
     signal_table, decoder = SignalTable(**engine), Decoder()
     for each in frames:
-        signal_table.update(each[0], decoder.decode(each))
+        signal_table.update(each[0], decode(decoder, each))
     return signal_table
 
 

@@ -6,6 +6,7 @@ import pytest
 from sootsense.signals.decoder import Decoder
 from sootsense.simulation.ecu import SIGNAL_SETS, SIGNALS, Ecu
 from sootsense.simulation.scenario import Scenario
+from tests.support.traffic import decode
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +17,7 @@ def trace():
 def decoded(frames):
     decoder, readings = Decoder(), defaultdict(list)
     for frame in frames:
-        for feed, value in decoder.decode(frame):
+        for feed, value in decode(decoder, frame):
             readings[feed.name].append((frame[0], value))
     return {name: np.array(pairs).T for name, pairs in readings.items()}
 

@@ -38,3 +38,9 @@ def write_candump(path, frames):
     )
     path.write_text("".join(lines))
     return path
+
+
+def decode(decoder, frame):
+    readings = []
+    decoder.feed([frame], lambda _, some: readings.extend(some))
+    return readings

@@ -55,9 +55,9 @@ def command(bus: "BusChoice", out: Path | None, force: bool, as_json: bool, **op
         return
 
     survey = Survey(bus.decoder(), bus.signal_table())
-    source = bus.open(usual_seconds=LISTEN_S, on_readings=survey.read)
+    source = bus.open(survey.decoder, survey.read, survey.count, LISTEN_S)
     for frames in source:
-        survey.feed(frames)
+        survey.decoder.feed(frames, survey.read)
     unavailable = bus.links.unavailable if bus.links else set()
     if not survey.signal_table.speed.count:
         if bus.links and ("speed_rpm" in bus.linked_signals or not bus.can.enabled):

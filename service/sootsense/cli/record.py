@@ -60,7 +60,7 @@ def _recorded(bus: "BusChoice", rate_hz: float, out: Path) -> dict[str, Any]:
 
     decoder = bus.decoder()
     with recording(decoder, bus.signal_table(), rate_hz, out, bus.linked_signals) as recorder:
-        source = bus.open(decoder, on_readings=recorder.read)
+        source = bus.open(decoder, recorder.read)
         for frames in source:
             recorder.feed(frames)
         if not recorder.signal_table.statistics():

@@ -1,6 +1,7 @@
 """Where `probe` and `record` get their frames, and how they decode them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from sootsense.assembly import build_decoder
 from sootsense.commissioning.naming import UNNAMED
 from sootsense.config import CanSettings, Config, EngineSettings, TableSettings, load_config
+from sootsense.decoding import build_decoder
 from sootsense.errors import InputError
 from sootsense.files.logs.formats import are_tables
 from sootsense.files.logs.reader import LogReader
 from sootsense.schema import explain
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.feed import Reading
+from sootsense.signals.frame import Sender
 from sootsense.signals.mapping import SignalSource
 from sootsense.signals.table import BUS_NAMES, SignalTable
 
@@ -111,12 +113,14 @@ class BusChoice:
 
     def open(
         self,
-        only_for: Decoder | None = None,
+        decoder: Decoder,
+        on_readings: Callable[[float, list[Reading]], None],
+        on_traffic: Callable[[Counter[Sender]], None] | None = None,
         usual_seconds: float | None = None,
-        on_readings: Callable[[float, list[Reading]], None] = lambda *_: None,
     ) -> "LogReader | Listener":
+        """It gives the frames that `decoder` wants. `on_traffic` is told of the others too."""
         if self.logs:
-            return LogReader(self.logs, only_for.wants if only_for else None, progress=True)
+            return LogReader(self.logs, decoder.wants, progress=True, on_traffic=on_traffic)
         from sootsense.commissioning.listener import Listener  # brings in asyncio and rich
         from sootsense.daemon.can.port import Interest
 
@@ -125,8 +129,10 @@ class BusChoice:
                 "can.enabled is false, and no signal is mapped under [modbus] or [mqtt]. Map some."
             )
         # No kernel filters: a busy bus with nothing of use on it must not be taken for a silent one.
-        interest = Interest(None, only_for.wants) if only_for else Interest()
-        return Listener(self.can, interest, self.seconds or usual_seconds, self.links, on_readings)
+        interest = Interest() if on_traffic else Interest(None, decoder.wants)
+        return Listener(
+            self.can, interest, self.seconds or usual_seconds, self.links, on_readings, on_traffic
+        )
 
 
 def _mapping(text: str) -> tuple[str, str]:

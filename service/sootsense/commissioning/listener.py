@@ -3,6 +3,7 @@
 import errno
 import signal
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from math import inf
@@ -17,7 +18,7 @@ from sootsense.daemon.can.bus import opener
 from sootsense.daemon.can.port import MAX_DRAIN, SATURATED_FRAMES_S, Interest, Traffic
 from sootsense.errors import InputError
 from sootsense.signals.feed import Reading
-from sootsense.signals.frame import Frame
+from sootsense.signals.frame import Frame, Sender
 
 if TYPE_CHECKING:
     from sootsense.commissioning.links import Links
@@ -41,6 +42,7 @@ class Listener:
         seconds: float | None,
         links: "Links | None" = None,
         on_readings: Callable[[float, list[Reading]], None] = lambda *_: None,
+        on_traffic: Callable[[Counter[Sender]], None] | None = None,
     ) -> None:
         self._bus_name = f"{can.interface} {can.channel}"
         self.name = ", ".join([self._bus_name] * can.enabled + (links.names if links else []))
@@ -49,7 +51,7 @@ class Listener:
         self.warnings: list[str] = []
         self.readings = 0
         self._can, self._interest, self._seconds = can, interest, seconds or inf
-        self._links, self._on_readings = links, on_readings
+        self._links, self._on_readings, self._on_traffic = links, on_readings, on_traffic
         self._traffic = Traffic()
 
     @property
@@ -103,6 +105,8 @@ class Listener:
                 frames, now_s = port.drain() if port else ([], time.monotonic())
                 self.duration_s = now_s - start_s
                 status.update(f"{self.duration_s:.0f} s, {self.frames + self.readings:,} frames and values")
+                if self._on_traffic:
+                    self._on_traffic(Counter(frame[1:3] for frame in frames))
                 yield [
                     (max(time_s - start_s, 0.0), channel, can_id, data)
                     for time_s, channel, can_id, data in frames

@@ -45,13 +45,12 @@ class Recorder:
         self._signals = [signal_table[name] for name in self._names]
         self._resampler: Resampler | None = None
         self._last_s, self._next_row = -inf, 0
+        self._values: list[float] = []
         self._checked_until_s = -inf
         self._ageing: list[tuple[int, Signal]] = []  # the columns that may be stale by then
 
     def feed(self, frames: Iterable[Frame]) -> None:
-        for frame in frames:
-            if readings := self._decoder.decode(frame):
-                self.read(frame[0], readings)
+        self._decoder.feed(frames, self.read)
         self._flush()
 
     def read(self, time_s: float, readings: list[Reading]) -> None:
@@ -71,8 +70,9 @@ class Recorder:
         if self._resampler is None:  # rows stay on one grid across silences
             self._next_row = ceil(time_s / self._period_s)
             self._resampler = Resampler(self._period_s, self._next_row * self._period_s, values)
-        self._resampler.hold(time_s, values)
-        self._last_s = time_s
+        elif values != self._values:  # most frames change nothing
+            self._resampler.hold(time_s, values)
+        self._last_s, self._values = time_s, values
 
     def save(self, path: Path) -> list[str]:
         """Write the columns that ever had a value, and return their names."""

@@ -1,17 +1,15 @@
 """What is on a bus: its traffic, and each signal's senders, rate and range."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
-from operator import itemgetter
 from typing import Any
 
 from sootsense.commissioning.load_signals import LOAD_SIGNALS
 from sootsense.signals import j1939
 from sootsense.signals.decoder import Decoder
 from sootsense.signals.feed import STALE_PERIODS, Feed, Reading
-from sootsense.signals.frame import EXTENDED, Frame
+from sootsense.signals.frame import EXTENDED, Sender
 from sootsense.signals.table import FROM_POWER, RUNNING_RPM, SignalTable
 
 MAX_IDENTIFIERS = 20_000  # far more than a vehicle has; a bound against noise
@@ -32,26 +30,23 @@ class _Pace:
 class Survey:
     def __init__(self, decoder: Decoder, signal_table: SignalTable) -> None:
         self.decoder, self.signal_table = decoder, signal_table
-        self.traffic: Counter[tuple[str, int]] = Counter()  # frames, by channel and identifier
+        self.traffic: Counter[Sender] = Counter()  # of data frames
         self._paces: dict[Feed, _Pace] = {}
 
-    def feed(self, frames: Sequence[Frame]) -> None:
-        keys = map(itemgetter(1, 2), frames)
+    def count(self, traffic: Counter[Sender]) -> None:
         is_full = len(self.traffic) >= MAX_IDENTIFIERS
-        self.traffic.update([key for key in keys if key in self.traffic] if is_full else keys)
-        decode = self.decoder.decode
-        for frame in frames:
-            if readings := decode(frame):
-                self.read(frame[0], readings)
+        self.traffic.update(
+            {key: n for key, n in traffic.items() if key in self.traffic} if is_full else traffic
+        )
 
     def read(self, time_s: float, readings: list[Reading]) -> None:
         self.signal_table.update(time_s, readings)
         for feed, _ in readings:
             if (pace := self._paces.get(feed)) is None:
                 pace = self._paces[feed] = _Pace(STALE_PERIODS * min(feed.period_s, LONGEST_PERIOD_S))
-            if time_s - pace.last_s <= pace.hole_s:
+            if (step_s := time_s - pace.last_s) <= pace.hole_s:
                 pace.steps += 1
-                pace.total_s += time_s - pace.last_s
+                pace.total_s += step_s
             pace.last_s = time_s
 
     def has(self, name: str) -> bool:

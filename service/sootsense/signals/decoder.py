@@ -69,11 +69,12 @@ class Decoder:
         exact = [(can_id, EXTENDED | (0x1FFFFFFF if can_id & EXTENDED else 0x7FF)) for can_id in self._by_id]
         return [*map(j1939.pgn_filter, pgns), *exact, *self._obd_filters]
 
-    def decode(self, frame: Frame) -> list[Reading]:
-        """The frame's valid values. Error and not-available codes give none."""
-        time_s, channel, can_id, data = frame
-        route = self._route(channel, can_id)
-        return route(time_s, data) if route else []
+    def feed(self, frames: Iterable[Frame], take: Callable[[float, list[Reading]], object]) -> None:
+        """Hand `take` each frame's time and valid values. Error and not-available codes give none."""
+        route_of = self._route
+        for time_s, channel, can_id, data in frames:
+            if (route := route_of(channel, can_id)) and (readings := route(time_s, data)):
+                take(time_s, readings)
 
     def _has_route(self, can_id: int) -> bool:
         return self._route(self._channel or "", can_id) is not None

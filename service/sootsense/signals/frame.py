@@ -6,3 +6,4 @@ EXTENDED: Final = 0x8000_0000  # set in the identifier of a 29-bit frame, as Soc
 
 # Time in seconds, channel, identifier, payload. Never an error frame or a remote request.
 Frame: TypeAlias = tuple[float, str, int, bytes]
+Sender: TypeAlias = tuple[str, int]  # channel and identifier

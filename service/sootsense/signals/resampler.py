@@ -55,12 +55,13 @@ class Resampler:
 
     def _rows_and_shares(self, times_s: Sequence[float]) -> tuple[NDArray[np.intp], Floats]:
         """The row that each time falls in, and how much of that row has passed."""
-        places = (np.array(times_s, float) - self._start_s) / self._period_s - self._taken
+        places = (np.fromiter(times_s, float, len(times_s)) - self._start_s) / self._period_s - self._taken
         rows = np.maximum(places + _ROUNDING, 0.0).astype(np.intp)
         return rows, places - rows
 
     def _close(self, time_s: float) -> Floats:
-        width, values = self._width, np.array(self._values, float).reshape(-1, self._width)
+        width = self._width
+        values = np.fromiter(self._values, float, len(self._values)).reshape(-1, width)
         edges, shares = self._rows_and_shares([*self._times_s, max(time_s, self._times_s[-1])])
         # Each row starts as the last values to come in it. A change part of the way through then corrects it.
         rows, count = values.repeat(edges[1:] - edges[:-1], axis=0), int(edges[-1])

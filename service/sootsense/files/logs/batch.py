@@ -1,12 +1,13 @@
 """What every format's reader makes of a run of frames."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sootsense.signals.frame import EXTENDED
+from sootsense.signals.frame import EXTENDED, Sender
 
 if TYPE_CHECKING:
     from can import Message
@@ -24,14 +25,23 @@ class Batch(NamedTuple):
     channels: Sequence[str]
     can_ids: Sequence[int]
     payloads: Sequence[bytes]
+    traffic: Callable[[], Counter[Sender]]  # counts all the data frames
 
     @classmethod
     def of(cls, records: Sequence[Record], wants: Wants) -> Self:
         times_s, channels, can_ids, payloads = zip(*records, strict=True) if records else ((),) * 4
+
+        def picked(column: Sequence[Any]) -> list[Any]:
+            return [column[place] for place in places]
+
         wanted = {can_id for can_id in set(can_ids) if can_id is not None and wants(can_id)}
         places = [place for place, can_id in enumerate(can_ids) if can_id in wanted]
-        columns = ([column[place] for place in places] for column in (channels, can_ids, payloads))
-        return cls(np.array(times_s, float), np.array(places, np.intp), *columns)
+        wanted_columns = picked(channels), picked(can_ids), picked(payloads)
+
+        def traffic() -> Counter[Sender]:
+            return Counter((channel, can_id) for _, channel, can_id, _ in records if can_id is not None)
+
+        return cls(np.array(times_s, float), np.array(places, np.intp), *wanted_columns, traffic)
 
 
 def record_of(message: "Message", first_channel: int = 0) -> Record:

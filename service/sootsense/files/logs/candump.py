@@ -1,11 +1,12 @@
 """candump's log form (`candump -l`). It needs neither python-can nor cantools, which are slow to import."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Final
+from functools import partial
+from typing import Final, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sootsense.files.logs.batch import Batch, Record, Wants
@@ -22,12 +23,16 @@ _FRAME: Final = re.compile(
     re.ASCII,
 )
 
-# A line's shape has 0 for each hexadecimal digit. A log has few shapes, so only those are matched.
-_DIGITS: Final = b"0123456789ABCDEFabcdef"
-_TO_SHAPE: Final = bytes.maketrans(_DIGITS, b"0" * len(_DIGITS))
-_TO_VALUE: Final = bytes.maketrans(_DIGITS, bytes([*range(16), *range(10, 16)]))
-_USUAL_SHAPE: Final = re.compile(rb"\((0{1,12})\.(0{1,9})\) [\w.-]{1,16} (?:0{8}|000)#(?:00){0,8}")
-_WIDEST: Final = 16  # of a channel's name and of a payload, in characters
+# Each hexadecimal digit becomes its value, and a line's shape has 15 for every digit.
+_TO_VALUES: Final = bytes.maketrans(
+    b"0123456789ABCDEFabcdef" + bytes(range(16)), bytes([*range(16), *range(10, 16)]) + b"?" * 16
+)
+_USUAL_SHAPE: Final = re.compile(
+    rb"\((\x0f{1,12})\.(\x0f{1,9})\) [\x0f\w.-]+ (?:\x0f{8}|\x0f{3})#(?:\x0f\x0f){0,8}"
+)
+_PAYLOAD_DIGITS: Final = 16
+
+Places: TypeAlias = NDArray[np.intp]
 
 
 def read(source: Source, wants: Wants) -> Iterator[Batch]:
@@ -38,16 +43,12 @@ def read(source: Source, wants: Wants) -> Iterator[Batch]:
 
 def _read_usual(chunk: bytes, wants: Wants) -> Batch | None:
     """All lines at once, if all are classic data frames whose times have the same digits."""
-    *shapes, rest = chunk.translate(_TO_SHAPE).split(b"\n")
-    matches = [_USUAL_SHAPE.fullmatch(shape) for shape in set(shapes)]
-    widths = {match and (len(match[1]), len(match[2])) for match in matches}
-    if rest or len(widths) != 1 or not (width := widths.pop()):
-        return None
-    (whole, decimals), chunk = width, chunk + bytes(_WIDEST)
-    text, digits = np.frombuffer(chunk, np.uint8), np.frombuffer(chunk.translate(_TO_VALUE), np.uint8)
+    text, digits = np.frombuffer(chunk, np.uint8), chunk.translate(_TO_VALUES) + bytes(_PAYLOAD_DIGITS)
     ends, hashes = np.flatnonzero(text == ord("\n")), np.flatnonzero(text == ord("#"))
     starts = np.concatenate([[0], ends[:-1] + 1])
-
+    if not (chunk.endswith(b"\n") and (width := _time_digits(digits, starts, ends))):
+        return None
+    whole, decimals = width
     seconds, fractions = _fields(digits, starts + 1, whole), _fields(digits, starts + 2 + whole, decimals)
     if max(seconds.max(), fractions.max()) > 9:
         return None
@@ -56,20 +57,40 @@ def _read_usual(chunk: bytes, wants: Wants) -> Batch | None:
     is_extended = text[hashes - 4] != ord(" ")
     can_ids = _packed(_fields(digits, hashes - 8, 8)).view(">u4")[:, 0]
     can_ids = np.where(is_extended, can_ids | np.uint32(EXTENDED), can_ids & 0xFFF)
-    wanted = [can_id for can_id in np.unique(can_ids).tolist() if not can_id & ERROR_FLAG and wants(can_id)]
-    places = np.flatnonzero(np.isin(can_ids, np.array(wanted, np.uint32)))
+    names, channels = _channels(chunk, starts + whole + decimals + 4, hashes - np.where(is_extended, 9, 4))
+    keys, kinds, counts = np.unique(channels << 32 | can_ids, return_inverse=True, return_counts=True)
+    senders = [(names[key >> 32], key & 0xFFFFFFFF) for key in keys.tolist()]
+    traffic = {each: n for each, n in zip(senders, counts.tolist(), strict=True) if not each[1] & ERROR_FLAG}
+    places = np.flatnonzero(np.array([each in traffic and wants(each[1]) for each in senders], bool)[kinds])
 
-    starts, hashes = starts[places] + whole + decimals + 4, hashes[places]
-    channels = _names(_fields(text, starts, _WIDEST), hashes - np.where(is_extended[places], 9, 4) - starts)
-    payloads = _packed(_fields(digits, hashes + 1, _WIDEST)).view("V8")[:, 0].tolist()
-    lengths = (ends[places] - hashes) // 2
+    payloads = _packed(_fields(digits, hashes[places] + 1, _PAYLOAD_DIGITS)).view("V8")[:, 0].tolist()
+    lengths = (ends - hashes)[places] // 2
     for place in np.flatnonzero(lengths < 8).tolist():
         payloads[place] = payloads[place][: lengths[place]]
-    return Batch(times_s, places, channels, can_ids[places].tolist(), payloads)
+    wanted_channels, wanted_ids = np.array(senders, object)[kinds[places]].T.tolist()
+    return Batch(times_s, places, wanted_channels, wanted_ids, payloads, partial(Counter, traffic))
 
 
-def _fields(text: NDArray[np.uint8], starts: NDArray[np.intp], width: int) -> NDArray[np.uint8]:
-    return sliding_window_view(text, width)[starts]
+def _time_digits(digits: bytes, starts: Places, ends: Places) -> tuple[int, int] | None:
+    """Before the point and after it, if every line has a usual shape and they agree. A log has few shapes."""
+    shapes, lengths = np.maximum(np.frombuffer(digits, np.uint8), 15).tobytes(), ends - starts
+    widths = set()
+    for length in np.flatnonzero(np.bincount(lengths)).tolist():
+        lines = _distinct(_fields(shapes, starts[lengths == length], length)) if length else {b""}
+        matches = map(_USUAL_SHAPE.fullmatch, lines)
+        widths |= {(len(match[1]), len(match[2])) if match else None for match in matches}
+    return widths.pop() if len(widths) == 1 else None
+
+
+def _distinct(rows: NDArray[np.uint8]) -> set[bytes]:
+    first = rows[0].tobytes()
+    return {first} if rows.tobytes() == first * len(rows) else set(rows.view(f"V{len(first)}")[:, 0].tolist())
+
+
+def _fields(text: bytes, starts: Places, width: int) -> NDArray[np.uint8]:
+    """A row of `width` bytes from each start."""
+    everywhere: NDArray[np.void] = np.ndarray(len(text) - width + 1, f"V{width}", text, strides=(1,))
+    return everywhere[starts].view(np.uint8).reshape(-1, width)
 
 
 def _decimal(digits: NDArray[np.uint8]) -> NDArray[np.float64]:
@@ -82,10 +103,15 @@ def _packed(digits: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.asarray(pairs << 4 | pairs >> 8 & 15, np.uint8)
 
 
-def _names(fields: NDArray[np.uint8], lengths: NDArray[np.intp]) -> list[str]:
-    names = (fields * (np.arange(_WIDEST) < lengths[:, None])).view(f"S{_WIDEST}")[:, 0].tolist()
-    decoded = {name: name.decode() for name in set(names)}
-    return list(map(decoded.__getitem__, names))
+def _channels(chunk: bytes, starts: Places, ends: Places) -> tuple[list[str], NDArray[np.int64]]:
+    """Their names, and each line's place among those."""
+    shortest = int((ends - starts).min())
+    if len(_distinct(_fields(chunk, starts, shortest + 1))) == 1:  # with the space after it
+        return [chunk[starts[0] : ends[0]].decode()], np.zeros(len(starts), np.int64)
+    names: dict[bytes, int] = {}
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
+    channels = [names.setdefault(chunk[start:end], len(names)) for start, end in spans]
+    return [name.decode() for name in names], np.array(channels, np.int64)
 
 
 def _read_each(chunk: str, first: int, source: Source, wants: Wants) -> Batch:

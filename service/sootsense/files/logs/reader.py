@@ -1,6 +1,7 @@
 """Streams the frames of one or more logs, of any format, on one repaired clock."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from sootsense.files.logs import formats
 from sootsense.files.logs.batch import Batch, Wants
 from sootsense.files.logs.clock import LOOKAHEAD, OVERLAP_S, Clock, Times
 from sootsense.files.logs.source import Source
-from sootsense.signals.frame import Frame
+from sootsense.signals.frame import Frame, Sender
 
 # Times outside 1991 to 2200 are a logger's uptime or a broken clock, not a date.
 WALL_TIMES_S = (662_688_000, 7_258_118_400)
@@ -21,12 +22,18 @@ WALL_TIMES_S = (662_688_000, 7_258_118_400)
 class LogReader:
     """Iterate for batches of the wanted frames. The totals and warnings are complete after the last."""
 
-    def __init__(self, paths: Iterable[Path], wants: Wants | None = None, progress: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        wants: Wants | None = None,
+        progress: bool = False,
+        on_traffic: Callable[[Counter[Sender]], None] | None = None,
+    ) -> None:
         self.paths = [Path(path) for path in paths]
         self.frames = 0  # wanted or not
         self.warnings: list[str] = []
         self._wants = wants or (lambda _: True)
-        self._progress = progress
+        self._progress, self._on_traffic = progress, on_traffic
         self._clock = Clock()
 
     @property
@@ -74,6 +81,8 @@ class LogReader:
                         if self.frames == frames_before and not 0 <= batch.times_s[0] - last_s <= OVERLAP_S:
                             epoch_s = source.epoch_s
                         self.frames += len(batch.times_s)
+                        if self._on_traffic:
+                            self._on_traffic(batch.traffic())
                         last_s = batch.times_s[-1]
                         show(sum(sizes[:number]) + source.position, self.frames)
                         yield batch, batch.times_s + epoch_s
