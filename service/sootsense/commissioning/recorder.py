@@ -4,8 +4,7 @@ import csv
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from math import ceil, inf, nan
-from operator import attrgetter
+from math import ceil, inf, isnan, nan
 from pathlib import Path
 from typing import IO
 
@@ -23,7 +22,6 @@ from sootsense.signals.table import DERIVED_NAMES, MIN_STALE_S, Signal, SignalTa
 SILENCE_S = 2.0  # after this long, and with the speed stale, rows stop until the bus is back
 BLOCK_ROWS = 4096
 FIRST_COLUMNS = ("speed_rpm", "torque_nm", "indicated_torque_nm", "torque_pct")
-_VALUE = attrgetter("value")
 
 
 class Recorder:
@@ -42,12 +40,14 @@ class Recorder:
         self._names = list(
             dict.fromkeys([*FIRST_COLUMNS, *sorted({*decoder.names, *linked, *DERIVED_NAMES})])
         )
-        self._signals = [signal_table[name] for name in self._names]
+        self._columns = {signal_table[name]: column for column, name in enumerate(self._names)}
+        for signal in self._columns:
+            signal.watched = True
+        self._row = [signal.value for signal in self._columns]  # NaN for those that are not valid
         self._resampler: Resampler | None = None
         self._last_s, self._next_row = -inf, 0
-        self._values: list[float] = []
         self._checked_until_s = -inf
-        self._ageing: list[tuple[int, Signal]] = []  # the columns that may be stale by then
+        self._ageing: list[Signal] = []  # valid, but perhaps not until then
 
     def feed(self, frames: Iterable[Frame]) -> None:
         self._decoder.feed(frames, self.read)
@@ -58,25 +58,17 @@ class Recorder:
             self._flush()
             self._resampler = None
         self.signal_table.update(time_s, readings)
-        if time_s > self._checked_until_s:  # a value that comes meanwhile lasts longer than this
-            self._checked_until_s = until_s = time_s + MIN_STALE_S / 2
-            self._ageing = [
-                (n, s) for n, s in enumerate(self._signals) if s.feed and s.fresh_until_s < until_s
-            ]
-        values = list(map(_VALUE, self._signals))
-        for column, signal in self._ageing:
-            if time_s > signal.fresh_until_s:
-                values[column] = nan
+        has_changed = self._update_row(time_s)
         if self._resampler is None:  # rows stay on one grid across silences
             self._next_row = ceil(time_s / self._period_s)
-            self._resampler = Resampler(self._period_s, self._next_row * self._period_s, values)
-        elif values != self._values:  # most frames change nothing
-            self._resampler.hold(time_s, values)
-        self._last_s, self._values = time_s, values
+            self._resampler = Resampler(self._period_s, self._next_row * self._period_s, self._row)
+        elif has_changed:
+            self._resampler.hold(time_s, self._row)
+        self._last_s = time_s
 
     def save(self, path: Path) -> list[str]:
         """Write the columns that ever had a value, and return their names."""
-        kept = [n for n, signal in enumerate(self._signals, 1) if signal.count]
+        kept = [n for n, signal in enumerate(self._columns, 1) if signal.count]
         columns = ["time_s", *(self._names[n - 1] for n in kept)]
         row = ",".join(["%.12g", *["%.8g"] * len(kept)]) + "\n"
         width = 1 + len(self._names)
@@ -93,6 +85,20 @@ class Recorder:
         has_torque = self.signal_table["indicated_torque_nm"].count > 0
         problem = explain_missing(["speed_rpm", *["torque_nm"] * (not has_torque)], self.signal_table)
         return [problem] if problem else []
+
+    def _update_row(self, time_s: float) -> bool:
+        """Returns whether it has changed, which after most frames it has not."""
+        row, columns, has_changed = self._row, self._columns, False
+        for signal in self.signal_table.updated:
+            if row[columns[signal]] != signal.value:
+                row[columns[signal]], has_changed = signal.value, True
+        if time_s > self._checked_until_s:  # any value that comes meanwhile lasts longer than this
+            self._checked_until_s = until_s = time_s + MIN_STALE_S / 2
+            self._ageing = [s for s, n in columns.items() if s.fresh_until_s < until_s and not isnan(row[n])]
+        for signal in self._ageing:
+            if time_s > signal.fresh_until_s:
+                row[columns[signal]], has_changed = nan, True
+        return has_changed
 
     def _flush(self) -> None:
         if self._resampler and len(rows := self._resampler.take(self._last_s)):

@@ -56,7 +56,7 @@ class Decoder:
             elif field.can_id is not None:
                 self._by_id[field.can_id].append(field)
         self._transport, self._iso = J1939Transport(self._by_pgn), IsoTransport()
-        self._route = lru_cache(_KNOWN_ROUTES)(self._find_route)
+        self._routes: dict[str, dict[int, Route | None]] = {}  # by channel and identifier
         self.wants: Callable[[int], bool] = lru_cache(_KNOWN_ROUTES)(self._has_route)
 
     @property
@@ -71,13 +71,23 @@ class Decoder:
 
     def feed(self, frames: Iterable[Frame], take: Callable[[float, list[Reading]], object]) -> None:
         """Hand `take` each frame's time and valid values. Error and not-available codes give none."""
-        route_of = self._route
+        routes = self._routes
         for time_s, channel, can_id, data in frames:
-            if (route := route_of(channel, can_id)) and (readings := route(time_s, data)):
+            try:
+                route = routes[channel][can_id]
+            except KeyError:
+                route = self._route(channel, can_id)
+            if route and (readings := route(time_s, data)):
                 take(time_s, readings)
 
     def _has_route(self, can_id: int) -> bool:
-        return self._route(self._channel or "", can_id) is not None
+        return self._find_route(self._channel or "", can_id) is not None
+
+    def _route(self, channel: str, can_id: int) -> Route | None:
+        if sum(map(len, self._routes.values())) >= _KNOWN_ROUTES:
+            self._routes.clear()
+        route = self._routes.setdefault(channel, {})[can_id] = self._find_route(channel, can_id)
+        return route
 
     def _find_route(self, channel: str, can_id: int) -> Route | None:
         if self._channel not in (None, channel):

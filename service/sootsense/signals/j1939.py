@@ -1,6 +1,7 @@
 """The J1939 parameters that sootsense reads, and how identifiers and values are laid out."""
 
 from math import inf
+from struct import Struct
 from typing import Final, NamedTuple
 
 from sootsense.signals.feed import Extract
@@ -59,6 +60,7 @@ STATES: Final[dict[str, dict[int, float]]] = {
     "regen_need": {0: 0.0, 1: 1.0, 2: 2.0, 3: 3.0},
     "regen_inhibited": {0: 0.0, 1: 1.0},
 }
+_UNSIGNED: Final = {8: "B", 16: "H", 32: "L"}  # by the number of bits
 _FIRST_BROADCAST_FORMAT: Final = 240  # below it, a PGN's low byte is a destination address
 
 
@@ -81,21 +83,24 @@ def highest_valid(bits: int) -> int:
 
 
 def extractor(parameter: Parameter) -> Extract:
-    start, scale, offset = parameter.start, float(parameter.scale), parameter.offset
-    mask, highest = (1 << parameter.bits) - 1, highest_valid(parameter.bits)
-    length = (start + parameter.bits + 7) // 8
+    """A number fills whole bytes, and a state lies within one."""
+    (first, shift), scale, offset = (
+        divmod(parameter.start, 8),
+        float(parameter.scale),
+        float(parameter.offset),
+    )
+    if states := STATES.get(parameter.name):
+        mask = (1 << parameter.bits) - 1
+        return lambda data: states.get(data[first] >> shift & mask) if len(data) > first else None
+    layout, highest = Struct(f"<{first}x{_UNSIGNED[parameter.bits]}"), highest_valid(parameter.bits)
+    unpack, length = layout.unpack_from, layout.size
 
     def number(data: bytes) -> float | None:
-        raw = int.from_bytes(data, "little") >> start & mask
-        return raw * scale + offset if raw <= highest and len(data) >= length else None
-
-    def state(data: bytes) -> float | None:
-        raw = int.from_bytes(data, "little") >> start & mask
-        return STATES[parameter.name].get(raw) if len(data) >= length else None
+        return raw * scale + offset if len(data) >= length and (raw := unpack(data)[0]) <= highest else None
 
     def torque(data: bytes) -> float | None:
         # SPN 4154 adds eighths of a percent. Half of all engines send 15 there, for "not available".
         whole = number(data)
         return whole if whole is None or data[0] >> 4 > 7 else whole + (data[0] >> 4) / 8
 
-    return torque if parameter.name == "torque_pct" else state if parameter.name in STATES else number
+    return torque if parameter.name == "torque_pct" else number

@@ -1,5 +1,6 @@
 """The present value of every signal: whose it is, how long it is good for, and what follows from it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf, nan, pi
@@ -29,7 +30,7 @@ DERIVED_NAMES: Final = (_INDICATED.name, _NET.name, _AIR_AND_FUEL.name)
 BUS_NAMES: Final = (*(p.name for p in PARAMETERS), *DERIVED_NAMES, "power_kw")  # those that are built in
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Signal:
     """Invalid until first seen, and again once `fresh_until_s` has passed."""
 
@@ -40,7 +41,7 @@ class Signal:
     fresh_until_s: float = -inf
     period_s: float = inf  # as observed
     doubted_to: float = -MAX_MAGNITUDE  # a value up to this is checked against the other signals
-    watched: bool = False  # a model reads it
+    watched: bool = False  # a model or a recording reads it
     follow: Callable[[float], None] | None = None  # works out the signals that depend on it
     # Over the values that were measured, not assumed.
     count: int = 0
@@ -51,12 +52,12 @@ class Signal:
 
 class SignalTable:
     def __init__(self, reference_torque_nm: float | None = None, displacement_l: float | None = None) -> None:
-        self.signals: dict[str, Signal] = {}
+        self.signals: dict[str, Signal] = defaultdict(Signal)
         self.listeners: list[Callable[[float], None]] = []  # told the time when a watched signal is updated
         self._heard: list[tuple[str, Signal]] = []  # those that have had a value
         self._displacement_l = displacement_l
         self._least_kg_h_rpm = LEAST_FLOW_SHARE * speed_density_kg_h(1.0, 0.0, displacement_l or 0.0)
-        self._changed = False
+        self.updated: list[Signal] = []  # the watched signals that the last `update` set
         self._fuel = self["fuel_rate_l_h"]
         self.speed, self._flow = self["speed_rpm"], self["exhaust_flow_kg_h"]
         self._percent, self._friction = self["torque_pct"], self["friction_pct"]
@@ -72,7 +73,7 @@ class SignalTable:
             self.assume("reference_torque_nm", reference_torque_nm)
 
     def __getitem__(self, name: str) -> Signal:
-        return self.signals.get(name) or self.signals.setdefault(name, Signal())
+        return self.signals[name]
 
     def assume(self, name: str, value: float) -> None:
         """Set a constant that holds until something measures the signal."""
@@ -80,9 +81,9 @@ class SignalTable:
 
     def update(self, time_s: float, readings: Iterable[Reading]) -> None:
         """Take the readings whose source is believed."""
-        self._changed, signals, followers = False, self.signals, []
+        self.updated, signals, followers = [], self.signals, []
         for feed, value in readings:
-            signal = signals.get(feed.name) or self[feed.name]
+            signal = signals[feed.name]
             if not signal.doubted_to < value < MAX_MAGNITUDE and not self._plausible(signal, value, time_s):
                 continue
             period_s = feed.period_s
@@ -93,18 +94,13 @@ class SignalTable:
             elif _outranks(signal, feed, time_s):
                 continue
             signal.period_s, good_for_s = period_s, STALE_PERIODS * period_s
-            self._set(
-                signal,
-                feed,
-                value,
-                time_s,
-                time_s + (good_for_s if good_for_s > MIN_STALE_S else MIN_STALE_S),
-            )
+            fresh_until_s = time_s + (good_for_s if good_for_s > MIN_STALE_S else MIN_STALE_S)
+            self._set(signal, feed, value, time_s, fresh_until_s)
             if signal.follow:
                 followers.append(signal.follow)
         while followers:  # the last first: torque comes after speed in a frame, and the flow needs it
             followers.pop()(time_s)
-        if self._changed:
+        if self.updated:
             for listener in self.listeners:
                 listener(time_s)
 
@@ -151,7 +147,7 @@ class SignalTable:
             signal.feed, signal.is_assumed = feed, feed.rank is Rank.ASSUMED
         signal.value, signal.time_s, signal.fresh_until_s = value, time_s, fresh_until_s
         if signal.watched:
-            self._changed = True
+            self.updated.append(signal)
         if not signal.is_assumed:
             signal.count += 1
             signal.total += value

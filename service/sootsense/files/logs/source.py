@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from sootsense.errors import InputError
 
-CHUNK_CHARS = 1 << 17  # about 2,500 lines: few calls, and still inside the processor's cache
+CHUNK_CHARS = 1 << 18  # about 5,000 lines: few calls, and still inside the processor's cache
 LINE_CHARS = 4096  # a longer line is no frame, and may be cut up
 HEAD_BYTES = 1 << 16
 # Past both of these the file is in some other format, or too broken to say how much soot there was.
