@@ -50,6 +50,7 @@ class Sensor:
         self.on_interval: Callable[[Interval], None] | None = None  # after the filter has taken it
         # How long intervals may wait. While they do, only the interval says how things stood at its end.
         self.batch_s = 0.0
+        self.steps_filter = True  # False for a caller that wants only the intervals
         self._waiting: list[Interval] = []
         self._waiting_events: dict[float, list[Event]] = {}  # by the end of their interval
         self._events: list[Event] = []
@@ -198,7 +199,7 @@ class Sensor:
             interval.unobserved_s += tally[1] - before[1]
             if self._waiting_events:
                 self._events += self._waiting_events.pop(interval.end_s, ())
-            if self.filter:
+            if self.filter and self.steps_filter:
                 self._events += self.filter.step(interval)
             if self.on_interval:
                 self.on_interval(interval)

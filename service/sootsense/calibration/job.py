@@ -91,7 +91,7 @@ def _expand(name: str) -> list[Path]:
 def _record(run: Run, paths: Sequence[Path], config: Config, base: Tuning) -> Run:
     """Fill the run from its logs."""
     recorder = Recorder(run, base)
-    played = replay(paths, config, on_interval=lambda _, interval: recorder(interval), progress=True)
+    played = replay(paths, config, None, lambda _, each: recorder(each), progress=True, steps_filter=False)
     run.warnings += (*played.warnings, *recorder.warnings())
     return run
 

@@ -1,6 +1,8 @@
 """Finds the command, runs it, and turns a user's mistake into a message and exit status 2."""
 
+import atexit
 import errno
+import gc
 import importlib
 from typing import Any
 
@@ -60,6 +62,9 @@ class Commands(click.Group):
                 formatter.write_dl([(f"{n:11}", c.get_short_help_str(80)) for n, c in commands.items() if c])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Searching the imported libraries for garbage, as they load and again at exit, takes 0.15 s.
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except InputError as error:

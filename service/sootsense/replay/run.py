@@ -73,6 +73,7 @@ def replay(
     on_interval: Callable[[Sensor, Interval], None] | None = None,
     progress: bool = False,
     set_loads: Sequence[tuple[float, float]] = (),
+    steps_filter: bool = True,
 ) -> Replay:
     """`on_interval` is called about once a second of the recording, after the filter has stepped.
     The sensor's clock and signals may be minutes ahead by then.
@@ -104,7 +105,7 @@ def replay(
         if on_interval:
             on_interval(sensor, interval)
 
-    sensor.on_interval, sensor.batch_s = stepped, BATCH_S
+    sensor.on_interval, sensor.batch_s, sensor.steps_filter = stepped, BATCH_S, steps_filter
     sensor.advance(0.0)
     if are_tables(paths):
         from sootsense.replay.tables import play_tables  # needs the `tools` extra
