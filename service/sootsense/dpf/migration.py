@@ -1,6 +1,6 @@
 """Reads the filter's state as format 1 saved it."""
 
-from math import exp, hypot, log, sqrt
+from math import hypot, log, sqrt
 from typing import Any, Final
 
 import numpy as np
@@ -42,7 +42,7 @@ def _observer(
     learned = {s.ACTIVE: ACTIVE, s.NO2: PASSIVE}
     states |= {s.NAMES[new]: (mean[k], sqrt(abs(covariance[k, k]))) for new, k in learned.items() if mean[k]}
     if same_model and mean[GAIN]:
-        states[s.NAMES[s.GAIN]] = (exp(mean[GAIN]), exp(mean[GAIN]) * sqrt(abs(covariance[GAIN, GAIN])))
+        states[s.NAMES[s.GAIN]] = (mean[GAIN], sqrt(abs(covariance[GAIN, GAIN])))
     account = {key: old[key] for key in ("open_loop_g", "guessed_g", "on_trust_g", "ledger")}
     if not same_model:
         account["ledger"] = {}
@@ -50,7 +50,6 @@ def _observer(
         "known": old["known"],
         "soot_g": mean[LOAD],
         "main": {"states": states},
-        "laid_g": mean[LOAD],
         "account": account,
         "burner": {"heated_s": episode["heated_s"] if episode else 0.0},
         "pressure": {"settle_s": old["pressure"]["settle_s"]},

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from sootsense.dpf.observer import products
+from sootsense.dpf.observer import scale
 from sootsense.dpf.observer import states as s
-from sootsense.dpf.observer.ekf import Ekf, Measurement
+from sootsense.dpf.observer.ekf import Ekf, Measurement, Signatures
 from sootsense.dpf.observer.packing import pack, unpack
 
 
@@ -39,10 +39,19 @@ def test_a_run_of_steps_gives_the_posterior_of_one_dense_solve(seed):
     assert pytest.approx(state @ (covariance - gain @ A @ covariance) @ state.T, abs=1e-6) == ekf.P
 
 
-def test_an_iterated_update_lands_on_a_precise_reading_that_is_far_from_linear():
-    ekf = Ekf(np.zeros(1), np.eye(1))
-    ekf.update(ekf.innovation(Measurement(5.0, lambda x: np.exp(x[0]), 0.01), iterated=True))
-    assert np.exp(ekf.x[0]) == pytest.approx(5, abs=0.01)
+def test_a_signature_finds_the_size_of_a_change_that_the_filter_does_not_allow_for():
+    """The reference is a filter that has the change as a state of its own, with next to no prior."""
+    random = np.random.default_rng(2)
+    plain, knowing = Ekf(np.zeros(2), np.diag([1.0, 0.0])), Ekf(np.zeros(2), np.diag([1.0, 1e6]))
+    plain.signatures = Signatures(np.array([[0.0], [1.0]]), np.zeros(1), np.zeros(1))
+    for step in range(1, 30):
+        z = 0.4 * step + random.normal(0, 0.3)
+        for ekf in (plain, knowing):
+            ekf.predict(lambda x: np.array([x[0] + x[1], x[1]]), np.array([0.05, 0.0]))
+            ekf.update(ekf.innovation(Measurement(z, lambda x: x[0], 0.3)))
+    (size,), signatures = plain.signatures.d / plain.signatures.c, plain.signatures
+    assert plain.x + size * signatures.U[:, 0] == pytest.approx(knowing.x, rel=1e-4)
+    assert signatures.c[0] ** -0.5 == pytest.approx(knowing.sigma(1), rel=1e-4)
 
 
 def test_an_outlier_is_tempered_and_an_ordinary_reading_is_not():
@@ -60,10 +69,11 @@ def test_a_bound_moves_the_states_that_are_tied_to_it():
 def test_no_number_of_pressure_readings_tells_grams():
     """With the load known only as well as R1, readings of their product must leave that doubt."""
     random = np.random.default_rng(0)
-    ekf = Ekf(s.along({s.LOAD: 0.5, s.GAIN: 1}), np.diag(s.along({s.LOAD: 0.4, s.CAKE: 0.35}) ** 2))
+    ekf = Ekf(s.along({s.LOAD: 0.5}), np.diag(s.along({s.CAKE: 0.35}) ** 2))
+    ekf.inflate_along(s.along({s.LOAD: 0.5, s.GAIN: 1}), 0.8)
     for _ in range(2000):
         reading = Measurement(random.normal(0.8, 0.05), lambda x: x[s.LOAD] * np.exp(x[s.CAKE]), 0.05)
-        products.update(ekf, ekf.innovation(reading))
+        scale.update(ekf, ekf.innovation(reading))
         ekf.inflate(s.LOAD, 0.002)
     assert ekf.x[s.LOAD] * np.exp(ekf.x[s.CAKE]) == pytest.approx(0.8, abs=0.03)
     assert ekf.sigma(s.CAKE) > 0.3
@@ -74,10 +84,15 @@ def test_a_packed_filter_comes_back_by_name_and_a_new_state_takes_its_start(monk
     ekf, start = random_filter(random, s.SIZE), random_filter(random, s.SIZE)
     ekf.x = ekf.x.clip(s.LOWEST, s.HIGHEST)
     start.x = start.x.clip(s.LOWEST, s.HIGHEST)
+    ekf.signatures = Signatures(
+        random.normal(size=(s.SIZE, 3)), np.array([1.0, -2, 0]), np.array([3.0, 4, 0])
+    )
     packed = pack(ekf)
     back = unpack(packed, start)
     assert back.x == pytest.approx(ekf.x, rel=1e-5)
     assert pytest.approx(ekf.P, abs=3e-3) == back.P
+    assert pytest.approx(ekf.signatures.U, rel=1e-3, abs=1e-6) == back.signatures.U
+    assert (back.signatures.d.tolist(), back.signatures.c.tolist()) == ([1, -2, 0], [3, 4, 0])
 
     monkeypatch.setattr(s, "NAMES", [*s.NAMES[:-1], "newcomer"])
     back = unpack(packed, start)

@@ -1,4 +1,4 @@
-"""About a minute of running, summed up for one step of the Kalman filter."""
+"""A few minutes of running, summed up for one step of the Kalman filter."""
 
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
@@ -12,6 +12,7 @@ from sootsense.dpf.physics import heat, pressure
 from sootsense.dpf.physics.burn import KELVIN, Exposure
 
 BLOCK_S: Final = 60.0  # long enough for the lags of sensors and flow to average out
+CALM_BLOCK_S: Final = 180.0  # while nothing is in doubt
 BURNING_BLOCK_S: Final = 30.0
 SLIP_REFERENCE_K: Final = 623.0
 MEASURED_FLOW_ERROR: Final = 0.3  # of an estimated flow's

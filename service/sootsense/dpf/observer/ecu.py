@@ -13,7 +13,6 @@ from sootsense.dpf.observer.priors import Priors
 from sootsense.dpf.tuning import Amount, Tuning
 
 FRESH_S: Final = 60.0  # of running; an older figure is no witness
-SCALE_SIGMA: Final = 0.05
 # Of the limit.
 NOISE_RATIO: Final = 0.03
 UNSCALED_NOISE_RATIO: Final = 0.1

@@ -16,9 +16,6 @@ Model: TypeAlias = Callable[[Array], Array]
 
 STEP: Final = 1e-6
 PROJECTIONS: Final = 3
-ITERATIONS: Final = 6
-LINEAR_ENOUGH: Final = 0.03  # a smaller move of every state needs no new Jacobian
-LONGEST_MOVE: Final = 1.0  # of a state, in one iteration
 
 
 class Measurement(NamedTuple):
@@ -31,7 +28,6 @@ class Innovation(NamedTuple):
     y: float
     S: float
     H: Array
-    R: float
 
     @property
     def score(self) -> float:
@@ -40,8 +36,7 @@ class Innovation(NamedTuple):
 
     def tempered(self, sigmas: float) -> Self:
         """With its noise raised until it scores no more than this, so that an outlier cannot pull far."""
-        extra = max((self.y / sigmas) ** 2 - self.S, 0.0)
-        return self._replace(S=self.S + extra, R=self.R + extra)
+        return self._replace(S=max((self.y / sigmas) ** 2, self.S))
 
 
 def linearise(model: Model, x: Array) -> tuple[Array, Array]:
@@ -53,45 +48,65 @@ def linearise(model: Model, x: Array) -> tuple[Array, Array]:
 
 
 @dataclass(slots=True)
+class Signatures:
+    """Changes that the filter does not allow for, one in each column, and the evidence for each.
+
+    A change of size v leaves the truth at x + v U, and so adds v H U to an innovation. The innovations since
+    it began put its size at d / c, with a variance of 1 / c. This is Willsky and Jones's method.
+    """
+
+    U: Array
+    d: Array
+    c: Array
+
+    @classmethod
+    def none(cls, states: int, changes: int) -> Self:
+        return cls(np.zeros((states, changes)), np.zeros(changes), np.zeros(changes))
+
+
 class Ekf:
-    x: Array
-    P: Array
+    __slots__ = ("P", "signatures", "x")
+
+    def __init__(self, x: Array, P: Array) -> None:
+        self.x, self.P, self.signatures = x, P, Signatures.none(len(x), 0)
 
     def copy(self) -> "Ekf":
+        """Without the signatures."""
         return Ekf(self.x.copy(), self.P.copy())
 
     def predict(self, f: Model, Q: Array) -> None:
         """x = f(x), and P = F P F' + Q. `Q` is a diagonal."""
         self.x, F = linearise(f, self.x)
-        self.P = F @ self.P @ F.T + np.diag(Q)
+        P = F @ self.P @ F.T
+        self.P = (P + P.T) / 2 + np.diag(Q)
+        self.signatures.U = F @ self.signatures.U
 
-    def innovation(self, measurement: Measurement, iterated: bool = False) -> Innovation:
-        """y = z - h(x), and S = H P H' + R. If `iterated`, h is linearised where the correction lands."""
+    def innovation(self, measurement: Measurement) -> Innovation:
+        """y = z - h(x), and S = H P H' + R."""
         z, h, sigma = measurement
-        at = self.x
-        for _ in range(ITERATIONS if iterated else 1):
-            expected, H = linearise(h, at)
-            y, PH = z - float(expected) - float(H @ (self.x - at)), self.P @ H
-            S = float(H @ PH) + sigma**2
-            move = self.x + PH * (y / S) - at
-            longest = float(np.abs(move[H != 0]).max(initial=0.0))
-            if longest < LINEAR_ENOUGH:
-                break
-            at = at + move * min(LONGEST_MOVE / longest, 1.0)
-        return Innovation(y, S, H, sigma**2)
+        expected, H = linearise(h, self.x)
+        return Innovation(z - float(expected), float(H @ self.P @ H) + sigma**2, H)
 
     def update(self, innovation: Innovation) -> None:
-        """K = P H' / S and x = x + K y, with P in Joseph's form, which stays positive."""
-        y, S, H, R = innovation
-        K = self.P @ H / S
-        A = np.eye(len(K)) - np.outer(K, H)
-        P = A @ self.P @ A.T + R * np.outer(K, K)
-        self.x, self.P = self.x + K * y, (P + P.T) / 2
+        """K = P H' / S, x = x + K y and P = P - K S K'."""
+        y, S, H = innovation
+        K, signatures = self.P @ H / S, self.signatures
+        self.x, self.P = self.x + K * y, self.P - K[:, None] * K * S
+        seen = H @ signatures.U
+        signatures.d += seen * (y / S)
+        signatures.c += seen * seen / S
+        signatures.U -= K[:, None] * seen
+
+    def rewrite(self, state: int, row: Array) -> None:
+        """A change of coordinates: the state's error is now this sum of the old errors."""
+        self.P[state, :] = row @ self.P
+        self.P[:, state] = self.P @ row
+        self.signatures.U[state] = row @ self.signatures.U
 
     def constrain(self, lowest: Array, highest: Array) -> None:
         """Project x onto its bounds along P. A plain clip would let the other states wind up against it."""
         for _ in range(PROJECTIONS):
-            beyond = self.x - self.x.clip(lowest, highest)
+            beyond = self.x - np.minimum(np.maximum(self.x, lowest), highest)
             if not beyond.any():
                 return
             variances = np.diag(self.P) + 1e-12
@@ -113,11 +128,11 @@ class Ekf:
         self.P += np.outer(direction, direction) * sigma**2
 
     def reset(self, state: int, value: float, sigma: float) -> None:
-        self.P[state, :] = self.P[:, state] = 0.0
+        self.P[state, :] = self.P[:, state] = self.signatures.U[state] = 0.0
         self.x[state], self.P[state, state] = value, sigma**2
 
     def restore(self, states: Sequence[int], other: "Ekf") -> None:
         """Forget these states, and take what `other` knows of them."""
-        self.P[states, :] = self.P[:, states] = 0.0
+        self.P[states, :] = self.P[:, states] = self.signatures.U[states] = 0.0
         block = np.ix_(states, states)
         self.x[states], self.P[block] = other.x[states], other.P[block]

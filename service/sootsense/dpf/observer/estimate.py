@@ -26,7 +26,6 @@ class Knowledge:
     calibrated: bool
     words: str
     learned: dict[str, Learned]
-    least_spread: float = 0.0  # of the load's logarithm, whatever the Kalman filter claims
 
 
 @dataclass(slots=True)

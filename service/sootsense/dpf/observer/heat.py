@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import hypot
 from typing import Final
 
-from sootsense.dpf.observer import products
+from sootsense.dpf.observer import scale
 from sootsense.dpf.observer import states as s
 from sootsense.dpf.observer.block import Block
 from sootsense.dpf.observer.ekf import Ekf, Measurement
@@ -40,5 +40,5 @@ class HeatSource:
             elif abs((innovation := ekf.innovation(measurement)).score) > GATE_SIGMAS:
                 self.barred_s = BARRED_S
             else:
-                products.update(ekf, innovation.tempered(TEMPER_SIGMAS))
+                scale.update(ekf, innovation.tempered(TEMPER_SIGMAS))
         self.tracking = not self.barred_s

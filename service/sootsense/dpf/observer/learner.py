@@ -1,13 +1,14 @@
-"""The two Kalman filters, and what each block, weighing and change of equipment does to them."""
+"""The Kalman filter, and what each block, weighing and change of equipment does to it."""
 
 from hashlib import sha256
+from math import log, sqrt
 from typing import Final
 
 import numpy as np
 
 from sootsense.dpf.diagnostics.faults import Journal
+from sootsense.dpf.observer import sentinel, weighing
 from sootsense.dpf.observer import states as s
-from sootsense.dpf.observer import weighing
 from sootsense.dpf.observer.block import Block
 from sootsense.dpf.observer.ekf import Array, Ekf, Measurement
 from sootsense.dpf.observer.gate import GATE_SIGMAS
@@ -15,28 +16,28 @@ from sootsense.dpf.observer.heat import HeatSource
 from sootsense.dpf.observer.packing import pack, unpack
 from sootsense.dpf.observer.pressure import STUCK_RATIO, PressureSource
 from sootsense.dpf.observer.priors import BY_FLOW, REWIRED_SIGMA, Priors
-from sootsense.dpf.observer.sentinel import SUSPICIONS, get_used_to, report, suspect
 from sootsense.dpf.observer.state import ObserverState
 from sootsense.dpf.observer.transition import gain_of, predict
-from sootsense.dpf.physics.process import step_load
-from sootsense.dpf.tuning import GENERIC_GAIN_SIGMA
 
 # A washed filter keeps its size and the engine its soot, so a few states need only be doubted again.
 CLEANED: Final = {s.CLEAN: 0.1, s.PORES: 0.2, s.CAKE: 0.02}
 REPLACED: Final = {s.CLEAN: 0.3, s.PORES: 0.5, s.CAKE: 0.1, s.ACTIVE: 0.2, s.NO2: 0.5}
 
-# A data sheet can be out several times, which is further than a normal distribution reaches.
-SMOKY_TAIL: Final = 0.5
+# Once found, a fault may move by this standard deviation in a loading, and as much again in 100 hours.
+FAULT_WANDER: Final = {s.SMOKE: 0.3, s.LEAK: 0.25}
+LEAK_SETS: Final = log(0.9)
+LEAK_CLEARS: Final = log(0.93)
+SMOKE_CLEARS: Final = log(1.13)
 USUAL_DUTY_S: Final = 5 * 3600.0
 
 
 class Learner:
-    """`main` gives the load. `sentinel` exists once there is a pressure drop; see `sentinel`."""
+    """`main` gives the load. `trial` is a copy that reads a pressure sensor which is new, or in doubt."""
 
     def __init__(self, state: ObserverState, priors: Priors, journal: Journal) -> None:
         self._state, self._priors, self._journal = state, priors, journal
         self.main = unpack(state.main, priors.start) if state.main else priors.start.copy()
-        self.sentinel = unpack(state.sentinel, priors.start) if state.sentinel else None
+        self.trial = unpack(state.trial, priors.start) if state.trial else None
         self.main.x[s.LOAD] = state.soot_g / priors.tuning.limit_g
         self.duty, self.usual_duty = np.array(state.duty), np.array(state.usual_duty)
         self._packed = False
@@ -45,7 +46,7 @@ class Learner:
     @property
     def filters(self) -> list[Ekf]:
         self._packed = False
-        return [self.main, self.sentinel] if self.sentinel else [self.main]
+        return [self.main, self.trial] if self.trial else [self.main]
 
     @property
     def soot_g(self) -> float:
@@ -54,7 +55,7 @@ class Learner:
     def settled_gain(self, duty: Array) -> float:
         """As it was known when this loading began."""
         known = {s.NAMES.index(k): v for k, v in self._state.settled_gain.items() if k in s.NAMES}
-        return float(gain_of(s.along({s.GAIN: 1.0} | known), duty))
+        return float(gain_of(s.along(known), duty))
 
     def settle_gain(self) -> None:
         if self._journal.faults.isdisjoint(("pressure_low", "ecu_low")):
@@ -64,7 +65,7 @@ class Learner:
     def save(self) -> None:
         if not self._packed:
             self._state.main = pack(self.main)
-            self._state.sentinel = pack(self.sentinel) if self.sentinel else None
+            self._state.trial = pack(self.trial) if self.trial else None
             self._state.duty, self._state.usual_duty = (
                 self.duty.round(4).tolist(),
                 self.usual_duty.round(4).tolist(),
@@ -74,10 +75,8 @@ class Learner:
     def predict(self, block: Block, watched: bool) -> None:
         """`watched`: a measurement of the load is in use."""
         state, priors, journal = self._state, self._priors, self._journal
-        if state.has_pressure and self.sentinel is None:
-            self.sentinel = self.main.copy()
-            if priors.tuning.gain_sigma >= GENERIC_GAIN_SIGMA and not state.weighings:
-                self.sentinel.inflate(s.GAIN, SMOKY_TAIL)
+        if state.has_pressure and not state.pressure.proven and self.trial is None:
+            self.trial = self.main.copy()
         moved = float(np.linalg.norm(block.soot_duty - self.duty))
         state.usual_s = min(state.usual_s + block.seconds, USUAL_DUTY_S)
         share = min(block.seconds / (state.usual_s or 1.0), 1.0)
@@ -85,22 +84,16 @@ class Learner:
             block.soot_duty,
             self.usual_duty + share * (block.soot_duty - self.usual_duty),
         )
-        for ekf in self.filters:
-            predict(
-                ekf, block, priors, watched if ekf is self.main else state.has_pressure, moved, state.laid_g
-            )
         loadings = (block.seen_g + block.guessed_g) * self._gain(self.duty) / priors.tuning.limit_g
-        if block.exposure.active or block.exposure.early:
-            state.laid_g = 0.0
-        else:
-            slow = block.exposure.no2 + block.exposure.oxygen * float(self.main.x[s.OXYGEN])
-            state.laid_g = step_load(state.laid_g, loadings * priors.tuning.limit_g, slow)
+        if state.pressure.is_used(journal) and state.settled_gain:  # what is normal is known by then
+            state.sentinel.step(self.main, block.seconds, loadings)
+        for ekf in self.filters:
+            predict(ekf, block, priors, watched if ekf is self.main else state.has_pressure, moved)
+        elapsed = sqrt(loadings + block.seconds / 360_000)
         if "soot_rate_high" in journal.faults:
-            suspect(self.main, "soot_rate_high", loadings, block.seconds)
-        if self.sentinel and state.pressure.proven and state.settled_gain:  # what is normal is known by then
-            for fault in SUSPICIONS:
-                suspect(self.sentinel, fault, loadings, block.seconds)
-            get_used_to(self.sentinel, loadings, block.seconds, journal)
+            self.main.inflate(s.SMOKE, FAULT_WANDER[s.SMOKE] * elapsed)
+        if self.trial and state.pressure.proven:
+            self.trial.inflate(s.LEAK, FAULT_WANDER[s.LEAK] * elapsed)
 
     def correct(self, block: Block, heated: bool) -> bool:
         """Returns whether the load itself was measured."""
@@ -110,25 +103,25 @@ class Learner:
             self.filters, block.seconds, state.known, priors, journal
         )
         source, measurement = state.pressure, state.pressure.measurement(block, heated, priors)
-        if measurement and block.pressure and self.sentinel:
-            source.inform_sentinel(self.sentinel, measurement)
-            report(self.sentinel, block.seconds, journal)
-            if not source.proven and source.proves_itself(block, block.pressure, priors):
-                source.proven, source.age_s, self.main = True, 0.0, self.sentinel.copy()
-            elif source.proven and "pressure_low" not in journal.faults:
+        if measurement and block.pressure and not source.proven:
+            if self.trial:
+                source.inform_trial(self.trial, measurement)
+                if source.proves_itself(block, block.pressure, priors):
+                    source.proven, source.age_s, self.main, self.trial = True, 0.0, self.trial, None
+        elif measurement:
+            if "pressure_low" not in journal.faults:
                 measured |= source.inform_main(self.main, measurement, block, journal)
-            if source.proven:
-                source.note_reading(self.main, measurement, priors)
+            self._watch_for_leak(measurement, block.seconds)
+            self._watch_for_smoke(block.seconds)
         elif (
             source.proven
             and source.unmoved_g * self._gain(block.soot_duty) > STUCK_RATIO * priors.tuning.limit_g
         ):
             journal.set_fault("pressure_low", True)
-        raised = journal.faults - before
-        if raised & {"pressure_low", "ecu_low"}:
-            self._undo_corrections(by_sentinel="pressure_low" in raised)
-        elif "soot_rate_high" in raised:
-            self._adopt_sentinel()
+        if measurement and source.proven:
+            source.note_reading(self.main, measurement, priors)
+        if (raised := journal.faults - before) & {"pressure_low", "ecu_low"}:
+            self._undo_corrections(by_trial="pressure_low" in raised)
         self._bound()
         return measured
 
@@ -151,24 +144,20 @@ class Learner:
             state.weighings -= 1
         elif "soot_rate_high" in self._journal.faults:
             self.main.reset(s.SMOKE, 0.0, 0.0)  # if the engine has not been mended, it is found again
-        before_g = self.soot_g
         weighed = loaded and weighing.teaches(self.main, soot_g, priors)
         state.before_weighing = pack(self.main) if loaded and soot_g else None
         state.weighings += state.before_weighing is not None
-        if self.sentinel and not (
-            weighed and self._journal.faults.isdisjoint(("pressure_low", "soot_rate_high"))
-        ):
-            self.sentinel = self.main.copy()
+        if state.pressure.proven or not weighed:
+            self.trial = None
+        if not weighed or not self._journal.faults.isdisjoint(("pressure_low", "soot_rate_high")):
+            sentinel.forget(self.main)
         for ekf in self.filters:
             if weighed:
-                weighing.weigh(ekf, soot_g, self.usual_duty, priors)
+                weighing.weigh(ekf, soot_g, state.has_pressure, priors)
             else:
                 weighing.place(ekf, soot_g, weighing.sigma_g(soot_g, priors), priors)
         self._bound()
-        if not weighed:
-            state.laid_g = soot_g
-        else:
-            state.laid_g *= soot_g / max(before_g, 0.1 * soot_g)
+        if weighed:
             self.settle_gain()
         return weighed
 
@@ -183,8 +172,9 @@ class Learner:
     def rewire(self) -> None:
         """What feeds the model or the pressure law has changed, so what they rest on is in doubt again."""
         self._state.stale, self._state.weighings = True, 0
+        sentinel.forget(self.main)
         for ekf in self.filters:
-            ekf.inflate(s.GAIN, REWIRED_SIGMA * ekf.x[s.GAIN])
+            ekf.inflate(s.GAIN, REWIRED_SIGMA)
             ekf.inflate_along(BY_FLOW, REWIRED_SIGMA)
             ekf.P[s.FLOW_SHAPE, s.FLOW_SHAPE] += self._priors.start.P[s.FLOW_SHAPE, s.FLOW_SHAPE]
         self._journal.note("rewired")
@@ -208,12 +198,13 @@ class Learner:
             if state.basis.setdefault(name, key) == key:
                 continue
             state.basis[name], state.before_weighing = key, None
+            sentinel.forget(self.main)
             for ekf in self.filters:
                 ekf.restore(states, priors.start)
             if name == "engine":
                 state.settled_gain, state.stale, state.feeds, state.flow_measured = {}, False, {}, None
             elif name == "filter":
-                state.pressure, state.heat, state.weighings, self.sentinel = (
+                state.pressure, state.heat, state.weighings, self.trial = (
                     PressureSource(),
                     HeatSource(),
                     0,
@@ -228,23 +219,51 @@ class Learner:
         if state.flow_measured is None:
             state.flow_measured = tuning.flow_measured
 
-    def _adopt_sentinel(self) -> None:
-        """It explains what has happened better than the main filter does."""
-        if self.sentinel:
-            self.main = self.sentinel.copy()
-            self.main.reset(s.LEAK, 0.0, 0.0)
+    def _watch_for_leak(self, measurement: Measurement, seconds: float) -> None:
+        """A suspicion starts a trial in which the leak is free to move, and that trial decides."""
+        source, journal = self._state.pressure, self._journal
+        is_set = "pressure_low" in journal.faults
+        if self.trial:
+            source.inform_trial(self.trial, measurement)
+        elif is_set or source.main_gate.low:
+            self.trial = self.main.copy()
+            self.trial.inflate(s.LEAK, 1.0)
+            source.inform_trial(self.trial, measurement)
+        elif finding := sentinel.find(self.main, s.LEAK):
+            self.trial = sentinel.given(self.main, finding)
+        else:
+            return
+        journal.watch("pressure_low", self.trial.x[s.LEAK] < (LEAK_CLEARS if is_set else LEAK_SETS), seconds)
+        if "pressure_low" not in journal.faults and "pressure_low" not in journal.timers_s:
+            self.trial = None
 
-    def _undo_corrections(self, by_sentinel: bool) -> None:
+    def _watch_for_smoke(self, seconds: float) -> None:
+        journal = self._journal
+        if "soot_rate_high" in journal.faults:
+            journal.watch("soot_rate_high", self.main.x[s.SMOKE] > SMOKE_CLEARS, seconds)
+            if "soot_rate_high" not in journal.faults:  # what is left of it is the engine's new normal
+                self.main.x[s.GAIN] += self.main.x[s.SMOKE]
+                self.main.rewrite(s.GAIN, s.along({s.GAIN: 1, s.SMOKE: 1}))
+                self.main.reset(s.SMOKE, 0.0, 0.0)
+            return
+        finding = sentinel.find(self.main, s.SMOKE)
+        journal.watch("soot_rate_high", finding is not None, seconds)
+        if finding and "soot_rate_high" in journal.faults:
+            self.main = sentinel.given(self.main, finding)
+
+    def _undo_corrections(self, by_trial: bool) -> None:
         """A source may have been failing for some time, so drop whatever it did towards a cleaner filter."""
         state, before_g = self._state, self.soot_g
-        if by_sentinel:
-            self._adopt_sentinel()
+        if by_trial and self.trial:  # it explains what has happened better than the main filter does
+            self.main = self.trial.copy()
+            self.main.reset(s.LEAK, 0.0, 0.0)
+        sentinel.forget(self.main)
         main, duty = self.main, self.usual_duty
         soot_g = max(before_g, self.soot_g, state.account.open_loop_g)
         main.x[s.LOAD] = soot_g / self._priors.tuning.limit_g
         main.inflate(s.LOAD, (soot_g - before_g) / 2 / self._priors.tuning.limit_g)
         main.x[s.DRIFT] = 0.0
-        lost = max(self.settled_gain(duty) / gain_of(main.x, duty) - 1, 0.0) * main.x[s.GAIN]
+        lost = max(log(self.settled_gain(duty) / gain_of(main.x, duty)), 0.0)
         main.x[s.GAIN] += lost
         main.inflate(s.GAIN, lost / 2)
 

@@ -1,4 +1,4 @@
-"""The load: soot in and soot burned at every interval, and a step of the Kalman filters once a block."""
+"""The load: soot in and soot burned at every interval, and a step of the Kalman filter once a block."""
 
 from math import exp
 from typing import Any, Final
@@ -8,7 +8,7 @@ from sootsense.dpf.diagnostics.faults import Journal
 from sootsense.dpf.diagnostics.regeneration import Stage
 from sootsense.dpf.observer import states as s
 from sootsense.dpf.observer import weighing
-from sootsense.dpf.observer.block import BLOCK_S, BURNING_BLOCK_S, BlockBuilder
+from sootsense.dpf.observer.block import BLOCK_S, BURNING_BLOCK_S, CALM_BLOCK_S, BlockBuilder
 from sootsense.dpf.observer.ecu import EcuSource
 from sootsense.dpf.observer.estimate import Estimate
 from sootsense.dpf.observer.learner import Learner
@@ -145,18 +145,23 @@ class Observer:
         self.state.heat.tracking = False
 
     def save(self) -> None:
-        """The open block's soot is in the load. Its readings, at most a minute of them, are not kept."""
+        """The open block's soot is in the load. Its readings, at most three minutes of them, are not kept."""
         self.state.soot_g = self._projection.soot_g
         self._learner.save()
 
     def _project(self) -> None:
         knowledge = knowledge_of(self._learner, self.state, self._priors, self._journal)
         self._projection = Projection(self._learner, self.state, knowledge, self._tuning)
+        state = self.state
+        has_settled = self._fresh and not (state.pressure.main_gate.run or state.pressure.settle_s)
+        is_calm = state.known and not self._learner.trial and (has_settled or not state.has_pressure)
+        is_calm &= state.ecu.soot_g is None and state.usual_s > 0
+        self._usual_block_s = CALM_BLOCK_S if is_calm else BLOCK_S
 
     def _block_s(self) -> float:
         if not self.state.known and self.state.ecu.is_used(self._tuning, self._journal):
             return SEARCH_BLOCK_S
-        return BURNING_BLOCK_S if self._heated else BLOCK_S
+        return BURNING_BLOCK_S if self._heated else self._usual_block_s
 
     def _listen(self, now: Conditions) -> None:
         state = self.state

@@ -1,7 +1,7 @@
-"""Measurement: a minute's mean pressure drop, and the sensor's zero while the engine stands.
+"""Measurement: a block's mean pressure drop, and the sensor's zero while the engine stands.
 
-The main Kalman filter takes it only from a sensor that has proved itself and has not failed. The sentinel
-always does.
+The main Kalman filter takes it only from a sensor that has proved itself and has not failed. Until then
+a trial filter does.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ import numpy as np
 
 from sootsense.dpf.diagnostics.conditions import Conditions
 from sootsense.dpf.diagnostics.faults import Journal
-from sootsense.dpf.observer import products
+from sootsense.dpf.observer import scale
 from sootsense.dpf.observer import states as s
 from sootsense.dpf.observer.block import Block, PressureMeans
 from sootsense.dpf.observer.duty import TRANSIENT
@@ -26,7 +26,7 @@ from sootsense.dpf.tuning import Amount
 
 SETTLE_S: Final = 240.0  # after a regeneration, the bed is hotter than its sensors say
 FAINTEST_KPA: Final = 3 * RESOLUTION_KPA  # a full load must add this much for the flow to be of use
-NOISE_KPA: Final = 0.04
+NOISE_KPA: Final = 0.05
 NOISE_SHARES: Final = (0.008, 0.015)  # of the drop: in steady work, and what transient work adds
 UNCOVERED_NOISE: Final = 0.05  # at flows that a calibration did not see
 TEMPER_SIGMAS: Final = 2.5
@@ -40,6 +40,7 @@ PROOF_KPA: Final = 0.25
 PROOF_SHARE: Final = 0.08
 
 SOME_LEAK: Final = -0.07
+NARROWEST: Final = 4.0  # times the usual resistance of a full load: the curve is straight from there on
 
 RUN_DOWN_S: Final = 4.0
 ZERO_READINGS: Final = 30
@@ -56,7 +57,7 @@ class PressureSource:
     trial_s: Amount = 0.0
     rises: int = 0  # readings in a row that would prove it
     main_gate: Gate = field(default_factory=Gate)
-    sentinel_gate: Gate = field(default_factory=Gate)
+    trial_gate: Gate = field(default_factory=Gate)
     settle_s: Amount = 0.0
     age_s: Amount = FRESH_S
     soot_g: float | None = None  # what the last reading implies by itself
@@ -87,21 +88,21 @@ class PressureSource:
         sigma_kpa = hypot(NOISE_KPA, share * means.dp_kpa)
         return Measurement(means.dp_kpa, lambda x: expected_kpa(x, means, block.flow_duty, priors), sigma_kpa)
 
-    def inform_sentinel(self, sentinel: Ekf, measurement: Measurement) -> None:
-        gate, innovation = self.sentinel_gate, sentinel.innovation(measurement)
+    def inform_trial(self, trial: Ekf, measurement: Measurement) -> None:
+        gate, innovation = self.trial_gate, trial.innovation(measurement)
         if not gate.passes(innovation.score):
             if not (gate.high or gate.low):
                 return
             if not self.proven:  # the starting law is the likely culprit
-                sentinel.inflate_along(s.along({s.CLEAN: 1, s.CAKE: 0.5, s.INERTIA: 0.5}), 1.0)
+                trial.inflate_along(s.along({s.CLEAN: 1, s.CAKE: 0.5, s.INERTIA: 0.5}), 1.0)
             else:
-                sentinel.inflate(s.LEAK if gate.low or sentinel.x[s.LEAK] < SOME_LEAK else s.LOAD, 1.0)
-            innovation = sentinel.innovation(measurement)
-        products.update(sentinel, innovation.tempered(TEMPER_SIGMAS))
+                trial.inflate(s.LEAK if gate.low or trial.x[s.LEAK] < SOME_LEAK else s.LOAD, 1.0)
+            innovation = trial.innovation(measurement)
+        scale.update(trial, innovation.tempered(TEMPER_SIGMAS))
 
     def inform_main(self, main: Ekf, measurement: Measurement, block: Block, journal: Journal) -> bool:
-        """A reading that stays far too high is followed. One far too low is left to the sentinel."""
-        gate, innovation = self.main_gate, main.innovation(measurement)
+        """A reading that stays far too high is followed. So is a low one, if a trial finds no leak."""
+        gate, innovation, tried = self.main_gate, main.innovation(measurement), self.main_gate.low
         passes = gate.passes(innovation.score)
         if gate.high:
             journal.set_fault("pressure_high", True)
@@ -110,19 +111,19 @@ class PressureSource:
             innovation = main.innovation(measurement)
         elif passes:
             journal.watch("pressure_high", False, block.seconds)
-        elif not gate.low or "pressure_low" in journal.timers_s:
+        elif not (gate.low and tried) or "pressure_low" in journal.timers_s:
             return False
-        products.update(main, innovation.tempered(TEMPER_SIGMAS))
+        scale.update(main, innovation.tempered(TEMPER_SIGMAS))
         self.age_s = 0.0
         return True
 
     def note_reading(self, main: Ekf, measurement: Measurement, priors: Priors) -> None:
         cases = np.repeat(main.x[:, None], 2, axis=1)
-        cases[s.LOAD] = 0.0, 1.0
-        clean_kpa, full_kpa = measurement.h(cases)
-        self.soot_g = (
-            max(float((measurement.z - clean_kpa) / (full_kpa - clean_kpa)), 0.0) * priors.tuning.limit_g
-        )
+        load = max(main.x[s.LOAD], 0.5)
+        cases[s.LOAD] = 0.0, load
+        clean_kpa, loaded_kpa = measurement.h(cases)
+        share = float((measurement.z - clean_kpa) / (loaded_kpa - clean_kpa))
+        self.soot_g = max(share, 0.0) * load * priors.tuning.limit_g
 
     def proves_itself(self, block: Block, means: PressureMeans, priors: Priors) -> bool:
         """A dead sensor's noise would otherwise teach that the engine makes no soot."""
@@ -147,13 +148,15 @@ class PressureSource:
 
 def law_of(x: Array, priors: Priors, warmth: float) -> Law:
     """Ash and gas slip scale all three resistances alike, so that neither can tell one from another."""
-    start, tuning, scale = priors.law, priors.tuning, np.exp(x[s.ASH] - x[s.SLIP] * warmth)
+    start, tuning, factor = priors.law, priors.tuning, np.exp(x[s.ASH] - x[s.SLIP] * warmth)
     # A fitted clean resistance includes the soot in the wall, and may even be negative.
     clean = start.clean + max(start.clean, 0.2 * start.per_g * tuning.limit_g) * x[s.CLEAN]
     if tuning.pressure:
         clean = clean - start.wall * USUAL_FILL * (1 + x[s.PORES])
-    cake = start.per_g * np.exp(x[s.CAKE] + x[s.PACKING]) * (1 - x[s.CRACK])
-    return Law(clean * scale, start.wall * scale, cake * scale, start.inertial * np.exp(x[s.INERTIA]))
+    # By the cake's resistance, not by its grams, so that the curve's shape cannot pass for a weighing.
+    narrowing = 1 + x[s.CURVE] * (np.minimum(x[s.LOAD] * np.exp(x[s.CAKE]), NARROWEST) - 0.5)
+    cake = start.per_g * np.exp(x[s.CAKE] + x[s.PACKING]) * (1 - x[s.CRACK]) * narrowing
+    return Law(clean * factor, start.wall * factor, cake * factor, start.inertial * np.exp(x[s.INERTIA]))
 
 
 def expected_kpa(x: Array, means: PressureMeans, flow_duty: Array, priors: Priors) -> Value:

@@ -23,8 +23,8 @@ TRAINED_SHAPE: Final = 0.25
 FITTED_SHAPE: Final = 0.3
 
 # Standard deviations: along the load, then of each other feature.
-GAIN_SHAPE: Final = (0.33, 0.35, 0.35, 0.5, 0.4, 0.6)
-FLOW_SHAPE: Final = (0.1, 0.15, 0.12, 0.18, 0.06, 0.02)
+GAIN_SHAPE: Final = (0.4, 0.35, 0.35, 0.5, 0.4, 0.6)
+FLOW_SHAPE: Final = (0.13, 0.15, 0.12, 0.18, 0.06, 0.02)
 FLOW_SIGMA: Final = 0.12
 # What a flow that is higher than its signal does to the coefficients.
 BY_FLOW: Final = s.along({s.FLOW: 1, s.CLEAN: 1, s.PORES: 1, s.CAKE: 1, s.INERTIA: 2, s.CAPACITY: -1})
@@ -32,16 +32,19 @@ ALIKE_LOAD: Final = 0.3  # errors at loads this far apart are still 60 % alike
 
 # State: its mean and standard deviation.
 START: Final = {
-    s.OXYGEN: (0.6, 0.6),
+    s.OXYGEN: (0.8, 0.6),
     s.CLEAN: (0.0, 0.4),
     s.PORES: (0.0, 0.9),
     s.CAKE: (0.0, 0.35),
+    s.CURVE: (0.08, 0.08),
     s.INERTIA: (0.0, 0.5),
-    s.WALL_BURN: (0.0, 0.3),
+    s.FILLING: (0.0, 0.9),
+    s.COVER: (0.0, 0.5),
+    s.WALL_BURN: (0.0, 0.45),
     s.CRACKING: (0.3, 0.12),
     s.SLOW_CRACKING: (0.5, 0.4),
-    s.COMPACTION: (0.15, 0.1),
-    s.SLIP: (0.25, 0.2),
+    s.COMPACTION: (0.18, 0.1),
+    s.SLIP: (0.25, 0.28),
     s.ASH: (0.0, 0.01),
     s.ZERO: (0.0, 0.2),
     s.CAPACITY: (0.0, 0.3),
@@ -54,14 +57,15 @@ START: Final = {
 }
 # State: the standard deviation about zero at which it settles, and the running for which it remembers.
 PASSING: Final = {
-    s.DRIFT: (0.08, 1.5 * HOUR_S),
+    s.DRIFT: (0.12, 1.5 * HOUR_S),
     s.WANDER: (0.12, 40 * HOUR_S),
     s.GUESS: (0.5, 10 * HOUR_S),
     s.CLAIM: (0.7, 900.0),
     s.BURN: (0.25, 600.0),
-    s.MISFIT: (0.025, 1800.0),
+    s.MISFIT: (0.018, 1800.0),
     s.STRAY: (0.1, 2 * HOUR_S),
 }
+TRAINED_PASSING: Final = {s.DRIFT: (0.08, 1.5 * HOUR_S), s.WANDER: (0.085, 40 * HOUR_S)}
 # State: how far it may move in 100 hours of running.
 AGEING: Final = {
     s.ACTIVE: 0.05,
@@ -99,7 +103,7 @@ class Priors:
                 fitted.inertial,
             )
         trained = tuning.model is not None and not tuning.model.generic
-        passing = PASSING | ({s.WANDER: (0.085, PASSING[s.WANDER][1])} if trained else {})
+        passing = PASSING | (TRAINED_PASSING if trained else {})
         memory_s = np.full(s.SIZE, inf)
         memory_s[list(passing)] = [seconds for _, seconds in passing.values()]
         settled = s.along({state: sigma**2 for state, (sigma, _) in passing.items()})
@@ -112,13 +116,13 @@ class Priors:
 def _start(tuning: Tuning, substrate: Substrate, trained: bool) -> Ekf:
     table, fitted = dict(START), tuning.pressure
     rewired = REWIRED_SIGMA * tuning.rewired
-    table[s.GAIN] = (1.0, hypot(tuning.gain_sigma, rewired))
+    table[s.GAIN] = (0.0, hypot(tuning.gain_sigma, rewired))
     table[s.ACTIVE] = (0.0, tuning.active.sigma)
     table[s.NO2] = (0.0, tuning.passive.sigma if tuning.passive else 0.0)
     if fitted:
         # The fit has taken up the usual effects of flow and temperature, and the flow's mean error.
         table |= {s.CRACKING: (0.1, 0.1), s.PORES: (0.0, FITTED_SHAPE)}
-        for state in (s.INERTIA, s.COMPACTION, s.SLIP):
+        for state in (s.CURVE, s.COMPACTION, s.SLIP):
             table[state] = (0.0, FITTED_SHAPE * START[state][1])
         table |= {s.CLEAN: (0.0, fitted.sigma), s.CAKE: (0.0, fitted.sigma)}
         table |= {s.ZERO: (fitted.offset_kpa, 0.05), s.HEAT: (0.0, 0.2), s.INERTIA: (0.0, fitted.sigma)}

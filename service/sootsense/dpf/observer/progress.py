@@ -17,24 +17,16 @@ from sootsense.dpf.status import Learned
 CALIBRATED_SIGMA: Final = 0.22
 WELL_SIGMA: Final = 0.12
 UNMODELLED_SIGMA: Final = 0.05  # of a load from the pressure drop: what no state stands for
-# A law that is learned on the job fits well even where its grams are wrong, so its fit may claim no better
-# than these. With no size, weighing or heat, the drop shows the load only up to a factor.
-ANCHORED_SIGMA: Final = 0.15
-UNANCHORED_SIGMA: Final = 0.5
 
 
 def knowledge_of(learner: Learner, state: ObserverState, priors: Priors, journal: Journal) -> Knowledge:
     main, tuning = learner.main, priors.tuning
     by_pressure = state.has_pressure and state.pressure.is_used(journal)
     by_ecu = state.ecu.is_used(tuning, journal)
-    slopes = gain_slopes(main.x, learner.duty)
+    slopes = gain_slopes(learner.duty)
     gain, gain_sigma = tuning.gain * float(gain_of(main.x, learner.duty)), main.sigma_along(slopes)
     slopes[s.CAKE] = by_pressure
     sigma = _grams_sigma(main, learner.usual_duty, by_pressure)
-    anchored = priors.substrate.sized or tuning.calibrated or state.weighings or state.heat.regenerations
-    self_taught = by_pressure and not (by_ecu or tuning.pressure)
-    least_spread = self_taught * (ANCHORED_SIGMA if anchored else UNANCHORED_SIGMA)
-    sigma = max(sigma, least_spread)
     has_learned = bool(state.weighings or state.pressure.proven or by_ecu) and sigma <= CALIBRATED_SIGMA
     return Knowledge(
         gain=gain,
@@ -47,13 +39,12 @@ def knowledge_of(learner: Learner, state: ObserverState, priors: Priors, journal
         calibrated=has_learned or (tuning.calibrated and not state.stale),
         words=_in_words(sigma, state, priors, by_pressure, by_ecu),
         learned=_learned(main, priors, (gain, gain * gain_sigma), by_pressure),
-        least_spread=least_spread,
     )
 
 
 def _grams_sigma(ekf: Ekf, duty: Array, by_pressure: bool) -> float:
     """Of a whole loading, relative: by the model, or by the pressure law if that is better."""
-    of_gain = gain_slopes(ekf.x, duty)
+    of_gain = gain_slopes(duty)
     of_gain[s.DRIFT] = 0.0
     sigma = ekf.sigma_along(of_gain)
     if not by_pressure:

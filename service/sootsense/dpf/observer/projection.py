@@ -33,7 +33,7 @@ class Projection:
             self._variance_g2 += (UNMODELLED_RATIO * limit_g) ** 2 + (UNMODELLED_SIGMA * self._start_g) ** 2
         else:  # the ECU is a model too, and averaging does not remove its error
             self._variance_g2 += (ecu.NOISE_RATIO * limit_g) ** 2
-        self._covariance_g = limit_g * float(main.P[s.LOAD] @ gain_slopes(main.x, learner.duty))
+        self._covariance_g = limit_g * float(main.P[s.LOAD] @ gain_slopes(learner.duty))
         self._factors = Exposure(*map(float, burn_factors(main.x, knowledge.measured)))
         self._open_loop_share = tuning.gain * learner.settled_gain(learner.duty) / knowledge.gain
         self._added_g = self._guessed_g = self._exposure = 0.0
@@ -85,11 +85,10 @@ class Projection:
         if state.ecu.soot_g is not None and state.ecu.age_s < ecu.FRESH_S:
             sources["ecu"] = state.ecu.soot_g
         soot_g = self._start_g * old + new_g + open_g + (account.on_trust_g if withheld else 0.0)
-        least_g = knowledge.least_spread * soot_g
         return Estimate(
             state.known,
             soot_g,
-            variance_g2 if variance_g2 > least_g * least_g else least_g * least_g,
+            variance_g2 if variance_g2 > 0 else 0.0,
             covariance_g,
             doubt_g,
             account.guessed_g * old + self._guessed_g + open_g,

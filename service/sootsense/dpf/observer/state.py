@@ -7,6 +7,7 @@ from sootsense.dpf.observer.ecu import EcuSource
 from sootsense.dpf.observer.heat import HeatSource
 from sootsense.dpf.observer.packing import Packed
 from sootsense.dpf.observer.pressure import PressureSource
+from sootsense.dpf.observer.sentinel import Sentinel
 from sootsense.dpf.observer.weighing import Ledger
 from sootsense.dpf.physics.burn import Burner
 from sootsense.dpf.tuning import Amount, Share
@@ -30,7 +31,7 @@ class ObserverState:
     known: bool
     soot_g: Amount
     main: Packed | None = None
-    sentinel: Packed | None = None
+    trial: Packed | None = None
     before_weighing: Packed | None = None  # for a few minutes, in case the figure was a slip
     basis: dict[str, str] = field(default_factory=dict)  # what each group of states is relative to
     feeds: dict[str, str] = field(default_factory=dict)
@@ -40,7 +41,6 @@ class ObserverState:
     weighings: int = 0
     has_pressure: bool = False  # and a temperature, when last running
     has_outlet: bool = False  # and an inlet
-    laid_g: Amount = 0.0  # of the load, since the last regeneration
     warmth: Share = 1.0  # of the engine
     duty: list[float] = field(default_factory=usual_features)
     usual_s: Amount = 0.0  # that usual_duty is a mean of
@@ -49,6 +49,7 @@ class ObserverState:
     account: Account = field(default_factory=Account)
     burner: Burner = field(default_factory=Burner)
     pressure: PressureSource = field(default_factory=PressureSource)
+    sentinel: Sentinel = field(default_factory=Sentinel)
     heat: HeatSource = field(default_factory=HeatSource)
     ecu: EcuSource = field(default_factory=EcuSource)
 

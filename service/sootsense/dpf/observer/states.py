@@ -25,11 +25,10 @@ LOAD: Final = _state("load")  # a share of the limit
 WALL: Final = _state("wall")  # the soot in the pores, by its resistance; 1 is what full pores usually have
 CRACK: Final = _state("crack")  # a share
 PACKING: Final = _state("packing")
-REFILL: Final = _state("refill")  # the share of new soot's way to the pores that the last burn left open
 BED: Final = _state("bed")  # in hundreds of °C
 
 # True soot over the model's.
-GAIN: Final = _state("gain")  # the factor itself
+GAIN: Final = _state("log_gain")
 GAIN_SHAPE: Final = _shape("gain")
 DRIFT: Final = _state("drift")  # over an hour or two
 WANDER: Final = _state("wander")  # over days: fuel and weather
@@ -46,7 +45,10 @@ BURN: Final = _state("burn")  # from one minute to the next
 CLEAN: Final = _state("clean")  # this and the next are relative errors
 PORES: Final = _state("pores")  # of their resistance when full
 CAKE: Final = _state("cake")
+CURVE: Final = _state("curve")  # what a full load adds to R1 by narrowing the channels, a share
 INERTIA: Final = _state("inertia")
+FILLING: Final = _state("filling")  # how fast the pores fill
+COVER: Final = _state("cover")  # the load that keeps soot out of them
 WALL_BURN: Final = _state("wall_burn")
 CRACKING: Final = _state("cracking")  # a share
 SLOW_CRACKING: Final = _state("slow_cracking")  # what slow burning does of that, a share
@@ -68,7 +70,7 @@ CHURN: Final = _state("churn")  # the same as OFFSET, for what lags add in trans
 STRAY: Final = _state("stray")  # the same, at this operating point
 HEAT: Final = _state("heat")  # of a gram of soot
 
-# Faults, which move only in the filter that looks for them.
+# Faults, which stay at zero until the sentinel finds one.
 LEAK: Final = _state("leak")  # on the whole pressure drop
 SMOKE: Final = _state("smoke")  # on the gain
 
@@ -80,7 +82,8 @@ FILTER: Final = [*range(CLEAN, FLOW_SHAPE.stop), *range(CAPACITY, LEAK + 1)]
 
 def along(weights: dict[int, float]) -> Array:
     vector = np.zeros(SIZE)
-    vector[list(weights)] = list(weights.values())
+    for state, weight in weights.items():
+        vector[state] = weight
     return vector
 
 
@@ -88,7 +91,7 @@ _BOUNDS: Final = {
     WALL: (0, 15),
     PORES: (-0.9, 15),
     CLEAN: (-0.95, 20),
-    REFILL: (0, 1.3),
+    CURVE: (-0.05, 0.6),
     CRACK: (-0.3, 0.8),
     BED: (-1, 12),
     OXYGEN: (0, 6),
@@ -99,7 +102,7 @@ _BOUNDS: Final = {
     CAPACITY: (-1.2, 1.2),
     LOSS: (0, 5),
     RADIATION: (0, 5),
-    GAIN: (0.02, 200),
+    GAIN: (-4, 5.5),
     LOAD: (0, 1e15),
 }
 LOWEST: Final = np.array([_BOUNDS.get(state, (-4, 4))[0] for state in range(SIZE)], dtype=float)

@@ -1,6 +1,6 @@
 """The prediction, x = f(x) with its noise Q: the process step, with its coefficients from the states."""
 
-from math import hypot, log, sqrt
+from math import exp, hypot, log, sqrt
 from typing import Final
 
 import numpy as np
@@ -16,40 +16,35 @@ from sootsense.dpf.physics.heat import SOOT_J_G
 from sootsense.dpf.physics.process import Deposit, Habits, Value
 
 USUAL_KG_H_L: Final = 35.0  # of exhaust, for each litre of filter
-WALL_BURNS_FASTER: Final = 3.0
+WALL_BURNS_FASTER: Final = 3.3
 ASH_AT_SERVICE: Final = 0.5  # the logarithm of the resistance by then
 EXTRAPOLATION_SHARE: Final = 0.4  # of a guess's error
 
 # Standard deviations of what the step leaves out, each for a whole unit of the change that it goes with.
 WALL_NOISE: Final = 0.1
-FILL_NOISE: Final = 0.15
-REFILL_NOISE: Final = 0.1
+FILL_NOISE: Final = 0.17
 CRACK_NOISE: Final = 0.1
 PACKING_NOISE: Final = 0.025
 RESIDUE_NOISE: Final = 0.02  # of the limit: what a regeneration leaves is more than its law says
 GAS_HEAT_NOISE: Final = 0.04  # of the heat that the gas gave in a block
 BED_NOISE_K: Final = 0.25  # in a minute
-CHURN_NOISE_K: Final = 8.0  # on the gas, in transient work
+CHURN_NOISE_K: Final = 8.0  # on the gas, in a minute of transient work
 STRAY_TRANSIENT: Final = 3.0  # what transient work adds to the size of STRAY
-# Pores that filled more slowly here than in fact would take the cake's rise for their own, and the load would
-# read too clean. So while the gain is in doubt they fill as under a smoky engine.
-SMOKIEST_GAIN: Final = 5.0
-WHOLE_DOUBT: Final = 0.4  # of the gain, relative
 APART_DUTY: Final = 0.7  # operating points this far apart have unrelated misfits
 
 
-_GAIN_FACTORS: Final = s.along({s.DRIFT: 1, s.WANDER: 1, s.SMOKE: 1})
+_GAIN_FACTORS: Final = s.along({s.GAIN: 1, s.DRIFT: 1, s.WANDER: 1, s.SMOKE: 1})
 
 
 def gain_of(x: Array, duty: Array) -> Value:
     """Over the starting gain."""
-    return x[s.GAIN] * np.exp(_GAIN_FACTORS @ x + duty @ x[s.GAIN_SHAPE])
+    return np.exp(_GAIN_FACTORS @ x + duty @ x[s.GAIN_SHAPE])
 
 
-def gain_slopes(x: Array, duty: Array) -> Array:
+def gain_slopes(duty: Array) -> Array:
     """Of the gain's logarithm."""
     slopes = _GAIN_FACTORS.copy()
-    slopes[s.GAIN], slopes[s.GAIN_SHAPE] = 1 / x[s.GAIN], duty
+    slopes[s.GAIN_SHAPE] = duty
     return slopes
 
 
@@ -62,7 +57,7 @@ def burn_factors(x: Array, watched: bool) -> Exposure:
     )
 
 
-def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float, laid_g: float) -> None:
+def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float) -> None:
     """`moved` is how far the duty is from the last block's."""
     volume_l, limit_g = priors.substrate.volume_l, priors.tuning.limit_g
     kept = np.exp(-block.seconds / priors.memory_s)
@@ -70,11 +65,12 @@ def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float,
     laying = log(block.laying_kg_h / (USUAL_KG_H_L * volume_l)) if block.laying_kg_h else 0.0
     ash = ASH_AT_SERVICE * block.seconds / 3600 / priors.tuning.settings.ash_service_hours
 
-    gain, doubt = float(gain_of(ekf.x, block.soot_duty)), ekf.sigma_along(gain_slopes(ekf.x, block.soot_duty))
-    load_g, added_g = ekf.x[s.LOAD] * limit_g, priors.tuning.gain * gain * (block.seen_g + block.guessed_g)
-    ahead = max(1 + doubt, SMOKIEST_GAIN * min(doubt / WHOLE_DOUBT, 1.0) / gain)
-    # Outside f, since how fast pores fill is too little known to say anything of the load or the gain.
-    to = process.spread(load_g * ahead, laid_g * ahead, added_g * ahead, volume_l)
+    load_g = ekf.x[s.LOAD] * limit_g
+    added_g = priors.tuning.gain * float(gain_of(ekf.x, block.soot_duty)) * (block.seen_g + block.guessed_g)
+    pores_g, cover_g = process.PORES_G_L * volume_l, process.COVER_G_L * volume_l
+    # Outside f, since these are too little known to say anything of the load or the gain.
+    unhealed = exp(-added_g / volume_l / process.HEALING_G_L)
+    fresh = added_g / (load_g + added_g) if added_g else 0.0
 
     def f(x: Array) -> Array:
         seen_g = block.seen_g * np.exp(EXTRAPOLATION_SHARE * block.extrapolated * x[s.GUESS])
@@ -85,11 +81,19 @@ def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float,
             factor * part for factor, part in zip(burn_factors(x, watched), block.exposure, strict=True)
         )
         before = Deposit(x[s.LOAD] * limit_g, x[s.WALL], x[s.CRACK], x[s.PACKING])
-        wall_burn = WALL_BURNS_FASTER * np.exp(x[s.WALL_BURN])
-        habits = Habits(1 + x[s.PORES], x[s.REFILL], wall_burn, x[s.CRACKING], x[s.COMPACTION] * laying)
+        habits = Habits(
+            full=1 + x[s.PORES],
+            pores_g=pores_g * np.exp(-x[s.FILLING]),
+            cover_g=cover_g * np.exp(x[s.COVER]),
+            wall_burn=WALL_BURNS_FASTER * np.exp(x[s.WALL_BURN]),
+            cracking=x[s.CRACKING],
+            unhealed=unhealed,
+            packing=x[s.COMPACTION] * laying,
+            fresh=fresh,
+        )
         regenerated = active + early + claimed
         cracking = regenerated + x[s.SLOW_CRACKING] * (no2 + oxygen)
-        after = process.step(before, added_g, regenerated + no2 + oxygen, cracking, habits, to)
+        after = process.step(before, added_g, regenerated + no2 + oxygen, cracking, habits)
         new = x * kept[:, None]
         new[s.LOAD] = after.load_g / limit_g
         new[s.WALL], new[s.CRACK], new[s.PACKING] = after[1:]
@@ -102,29 +106,19 @@ def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float,
         return new
 
     was = ekf.x
-    ekf.predict(
-        f,
-        priors.settled * (1 - kept**2) + priors.ageing * block.seconds,
-    )
+    ekf.predict(f, priors.settled * (1 - kept**2) + priors.ageing * block.seconds)
     # The rest of Q grows with how much has changed.
     change = np.abs(ekf.x - was)
     ekf.inflate(s.WALL, WALL_NOISE * sqrt(change[s.WALL] * (1 + max(ekf.x[s.PORES], 0.0))))
-    filling = process.spread(load_g, laid_g, added_g, volume_l).filled * max(ekf.x[s.REFILL], 0.2)
+    filling = process.filled(load_g, added_g, pores_g, cover_g)
     ekf.inflate(s.WALL, FILL_NOISE * max(1 + ekf.x[s.PORES], 0.5) * sqrt(filling))
     ekf.inflate(s.CRACK, CRACK_NOISE * sqrt(change[s.CRACK]))
     ekf.inflate(s.PACKING, PACKING_NOISE * sqrt(change[s.LOAD] / (ekf.x[s.LOAD] + change[s.LOAD] + 1e-9)))
-    if block.exposure.active or block.exposure.early:
-        left_g, doubt_g = ekf.x[s.LOAD] * limit_g, ekf.sigma(s.LOAD) * limit_g
-        ends = [
-            process.uncovered(max(factor * left_g + doubt, 0.0), volume_l)
-            for factor, doubt in ((0.6, -doubt_g), (1.6, doubt_g))
-        ]
-        usual = 1.0 if priors.tuning.pressure else (ends[0] + ends[1]) / 2  # a fitted law has the usual in it
-        ekf.reset(s.REFILL, usual, hypot(REFILL_NOISE, (ends[0] - ends[1]) / 2))
     if block.exposure.active:
         ekf.inflate(s.LOAD, RESIDUE_NOISE * sqrt(change[s.LOAD]))
     if block.heat:
-        churn_j = CHURN_NOISE_K * block.soot_duty[TRANSIENT] * block.heat.gas_j_k
+        churn_k = CHURN_NOISE_K * block.soot_duty[TRANSIENT] * sqrt(60 / max(block.seconds, 60))
+        churn_j = churn_k * block.heat.gas_j_k
         gas_k = hypot(GAS_HEAT_NOISE * block.heat.given_j, churn_j) / priors.substrate.heat_capacity_j_k
         ekf.inflate(s.BED, sqrt(gas_k**2 + BED_NOISE_K**2 * block.seconds / 60) / 100)
 

@@ -4,25 +4,21 @@ from dataclasses import asdict, dataclass
 from math import exp, hypot, log
 from typing import Any, Final
 
-import numpy as np
-
-from sootsense.dpf.observer import products
 from sootsense.dpf.observer import states as s
-from sootsense.dpf.observer.ekf import Array, Ekf, Measurement
+from sootsense.dpf.observer.ekf import Ekf, Measurement
 from sootsense.dpf.observer.gate import GATE_SIGMAS
 from sootsense.dpf.observer.priors import Priors
-from sootsense.dpf.physics.process import USUAL_FILL, spread
+from sootsense.dpf.physics.process import usual_fill
 from sootsense.dpf.tuning import Amount, Share, Tuning
 
-WEIGHING_SHARE: Final = 0.025
+WEIGHING_SHARE: Final = 0.03
 WEIGHING_RATIO: Final = 0.01  # of the limit: the scale's error, and moisture
 SHORTEST_LOADING_H: Final = 0.1  # a `set-load` sooner than this after another corrects it
-SHALLOW_G_L: Final = 1.8
-SHALLOW_SIGMA: Final = 0.6
+SHALLOW_G_L: Final = 2.0
+SHALLOW_SIGMA: Final = 0.45
 EMPTY_RATIO: Final = 0.1
-CLEANED_LOG: Final = (
-    0.4  # this far below the estimate's range, the filter was cleaned or changed, not weighed
-)
+# This far below the estimate's range, the filter was cleaned or changed, not weighed.
+CLEANED_LOG: Final = 0.4
 
 
 def sigma_g(soot_g: float, priors: Priors) -> float:
@@ -37,39 +33,33 @@ def teaches(ekf: Ekf, soot_g: float, priors: Priors) -> bool:
     return ratio >= max(estimate * exp(-3 * ekf.sigma(s.LOAD) / estimate - CLEANED_LOG), EMPTY_RATIO)
 
 
-def weigh(ekf: Ekf, soot_g: float, duty: Array, priors: Priors) -> None:
-    ratio, sigma = soot_g / priors.tuning.limit_g, sigma_g(soot_g, priors) / priors.tuning.limit_g
-    load, gain = max(float(ekf.x[s.LOAD]), sigma), float(ekf.x[s.GAIN])
-    if (miss := abs(log(ratio / load))) > GATE_SIGMAS * hypot(ekf.sigma(s.LOAD) / load, sigma / ratio):
+def weigh(ekf: Ekf, soot_g: float, by_pressure: bool, priors: Priors) -> None:
+    """In the load's logarithm, which is linear in the gain's and in R1's, however far out they were."""
+    ratio, sigma = soot_g / priors.tuning.limit_g, sigma_g(soot_g, priors) / soot_g
+    load = max(float(ekf.x[s.LOAD]), sigma * ratio)
+    ekf.rewrite(s.LOAD, s.along({s.LOAD: 1 / load}))
+    ekf.x[s.LOAD] = log(load)
+    measurement = Measurement(log(ratio), lambda x: x[s.LOAD], sigma)
+    if abs((innovation := ekf.innovation(measurement)).score) > GATE_SIGMAS:
         # A scale outranks whatever else said how many grams there are.
-        ekf.inflate_along(s.along({s.LOAD: load, s.GAIN: gain, s.CAKE: -1}), min(miss, 1.0))
-    # In the load times R1, which `products` keeps, the weighing is not linear.
-    cake, tied = ekf.x[s.CAKE], products.is_tied(ekf)
-
-    def h(x: Array) -> Array:
-        loads: Array = (x[s.LOAD] + load * (x[s.CAKE] - cake)) * np.exp(cake - x[s.CAKE])
-        return loads if tied else x[s.LOAD]
-
-    products.update(ekf, ekf.innovation(Measurement(ratio, h, sigma), iterated=True), duty)
+        ekf.inflate_along(s.along({s.LOAD: 1, s.GAIN: 1, s.CAKE: -1}), min(abs(innovation.y), 1.0))
+    ekf.update(ekf.innovation(measurement))
     ekf.x[s.LOAD] = ratio
-    # In a filter that is nearly clean, the wall's part of the drop cannot be told from the cake's.
-    as_wall = soot_g * priors.law.per_g * exp(ekf.x[s.CAKE]) / priors.law.wall
-    shallow = exp(-((soot_g / priors.substrate.volume_l / SHALLOW_G_L) ** 2))
-    ekf.inflate_along(s.along({s.CAKE: 1, s.WALL: -as_wall, s.PORES: -as_wall}), SHALLOW_SIGMA * shallow)
+    ekf.rewrite(s.LOAD, s.along({s.LOAD: ratio}))
+    if by_pressure:
+        # In a filter that is nearly clean, the cake's part of the drop cannot be told from the wall's.
+        shallow = exp(-((soot_g / priors.substrate.volume_l / SHALLOW_G_L) ** 2))
+        ekf.inflate_along(s.along({s.LOAD: ratio, s.GAIN: 1, s.CAKE: -1}), SHALLOW_SIGMA * shallow)
 
 
 def place(ekf: Ekf, soot_g: float, load_sigma_g: float, priors: Priors) -> None:
     """Start again from this load, and learn nothing from it."""
-    limit_g, filled = (
-        priors.tuning.limit_g,
-        min(spread(0.0, 0.0, soot_g, priors.substrate.volume_l).filled, USUAL_FILL),
-    )
+    limit_g, filled = priors.tuning.limit_g, usual_fill(soot_g / priors.substrate.volume_l)
     ekf.reset(s.LOAD, soot_g / limit_g, load_sigma_g / limit_g)
     ekf.x[s.WALL] = filled * (1 + ekf.x[s.PORES])
     ekf.P[s.WALL, :] = filled * ekf.P[s.PORES, :]
     ekf.P[:, s.WALL] = filled * ekf.P[:, s.PORES]
     ekf.inflate(s.WALL, 0.1 * filled)
-    ekf.reset(s.REFILL, 1.0, 0.0)
     ekf.reset(s.CRACK, 0.0, 0.0)
     ekf.reset(s.PACKING, 0.0, 0.0 if priors.tuning.pressure else 0.05 * filled)
 
