@@ -136,7 +136,7 @@ def test_saved_state_carries_on_as_if_never_saved(sequence):
         lambda saved: saved["observer"].pop("soot_g"),
         lambda saved: saved["observer"].update(soot_g=float("nan")),
         lambda saved: saved["observer"].update(soot_g=-1.0),
-        lambda saved: saved["observer"]["main"]["states"].pop("gain"),
+        lambda saved: saved["observer"]["main"]["states"].pop("log_gain"),
         lambda saved: saved["observer"]["main"].update(correlations="AAAA"),
         lambda saved: saved["supervisor"]["backstops"].update(hours=-5),
     ],
