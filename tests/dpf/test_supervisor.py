@@ -2,6 +2,7 @@ import pytest
 
 from sootsense.dpf.calibration import Calibration
 from sootsense.dpf.interval import Engine
+from sootsense.dpf.status import level_in_words
 from tests.dpf.bench import CALIBRATED, Bench, wobble
 
 
@@ -109,3 +110,15 @@ def test_ash_is_counted_through_regenerations_and_cleared_by_a_clean_filter():
     assert bench.run(1900).faults == ("ash_service",)
     bench.tracker.set_load(0)
     assert (bench.status.ash_pct, bench.status.alarm) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("soot_g", "line"),
+    [
+        (2, "ok, but the filter is too hot"),
+        (17, "advised: the filter is too hot; the load is nearing the limit"),
+    ],
+)
+def test_beside_a_fault_the_level_neither_reassures_nor_advises_a_burn(soot_g, line):
+    status = Bench(soot_g).run(10, filter_temp_c=800)
+    assert level_in_words(status.level, status.reason) == line

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sootsense.dpf.interval import Interval
     from sootsense.sensor import Sensor
 
-_TELLING_KEYS = ("level", "outcome", "fault", "request", "cause", "reason")
+_TELLING_KEYS = ("outcome", "fault", "request", "cause", "reason")
 
 
 def _weighings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[tuple[float, float]]:
@@ -108,5 +108,13 @@ def _print_summary(summary: dict[str, Any], controls: bool) -> None:
         facts["Faults"] = ", ".join(summary["faults"])
     print_facts(facts | ecu_facts(summary))
     for event in summary["events"]:
-        words = ": ".join(str(event[key]) for key in _TELLING_KEYS if key in event)
-        click.echo(f"{event['time_s']:10.1f} s  {event['type']}  {words}".rstrip())
+        click.echo(f"{event['time_s']:10.1f} s  {event['type']}  {_event_words(event)}".rstrip())
+
+
+def _event_words(event: dict[str, Any]) -> str:
+    if event["type"] == "level":
+        return level_in_words(event["level"], event["reason"])
+    words = {key: str(event[key]) for key in _TELLING_KEYS if key in event}
+    if "request" in event:
+        words["request"] = "on" if event["request"] else "off"
+    return ": ".join(words.values())

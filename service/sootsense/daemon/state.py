@@ -10,7 +10,7 @@ from math import inf
 from sootsense.daemon.can.port import Traffic
 from sootsense.daemon.clock import WallClock
 from sootsense.daemon.health import FAULTS, Health
-from sootsense.dpf.status import Event, FilterStatus, Forecast, Quality
+from sootsense.dpf.status import Event, FilterStatus, Forecast, Quality, with_faults
 from sootsense.messages import Regeneration
 from sootsense.sensor import Sensor
 from sootsense.store.layout import MAX_EVENTS, StoredEvent
@@ -112,7 +112,7 @@ class State:
             status,
             quality=max(status.quality, *(fault.quality for fault in faults), key=list(Quality).index),
             alarm=status.alarm or bool(alarms),
-            reason="; ".join([status.reason, *alarms]),
+            reason=with_faults(status.reason, alarms),
             faults=(*status.faults, *names),
         )
 

@@ -1,5 +1,6 @@
 """What the filter says: its status, its forecast and its events."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -15,11 +16,19 @@ class Level(StrEnum):
 
 
 ALL_IS_WELL = "no regeneration is needed"
+ADVICE = "regenerate if the moment is good"
+# Beside a fault, a level's words neither reassure nor advise a burn.
+_BESIDE_A_FAULT = {ALL_IS_WELL: [], ADVICE: ["the load is nearing the limit"]}
+
+
+def with_faults(reason: str, faults: Sequence[str]) -> str:
+    """The faults' words come first, since they matter most."""
+    return "; ".join([*faults, *_BESIDE_A_FAULT.get(reason, [reason])]) if faults else reason
 
 
 def level_in_words(level: str, reason: str) -> str:
     """A fault does not explain the level `ok`, so it reads "ok, but the filter is too hot"."""
-    return f"{level}{', but' if level == Level.OK and not reason.startswith(ALL_IS_WELL) else ':'} {reason}"
+    return f"{level}{', but' if level == Level.OK and reason != ALL_IS_WELL else ':'} {reason}"
 
 
 class Quality(StrEnum):

@@ -8,7 +8,7 @@ from sootsense.dpf.diagnostics.conditions import Conditions, Credit
 from sootsense.dpf.diagnostics.faults import FAULTS, Journal
 from sootsense.dpf.diagnostics.regeneration import Stage
 from sootsense.dpf.observer.estimate import Estimate
-from sootsense.dpf.status import Level
+from sootsense.dpf.status import Level, with_faults
 from sootsense.dpf.supervisor.backstops import Ash, Backstops
 from sootsense.dpf.supervisor.forecast import Forecaster, Prospect, duty_of
 from sootsense.dpf.supervisor.history import HALF, Episode, History
@@ -102,11 +102,8 @@ class Supervisor(ABC):
 
     @property
     def reason(self) -> str:
-        level = self.state.level
-        words = self.words or LADDER[level].words
-        if faults := self.journal.active():
-            return FAULTS[faults[0]].words + ("" if level is Level.OK and not self.request else f"; {words}")
-        return words
+        gravest = [FAULTS[name].words for name in self.journal.active()[:1]]
+        return with_faults(self.words or LADDER[self.state.level].words, gravest)
 
     @property
     def request(self) -> bool:

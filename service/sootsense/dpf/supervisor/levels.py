@@ -4,7 +4,7 @@ from math import inf
 from typing import Final, NamedTuple
 
 from sootsense.dpf.settings import FilterSettings
-from sootsense.dpf.status import ALL_IS_WELL, Level
+from sootsense.dpf.status import ADVICE, ALL_IS_WELL, Level
 
 ROUNDING: Final = 1e-9  # 0.8 * limit / limit can come out just under 0.8
 
@@ -21,7 +21,7 @@ class Rung(NamedTuple):
 LADDER: Final = {
     Level.UNKNOWN: Rung(None, False, False, True, "the load is unknown"),
     Level.OK: Rung(None, False, False, False, ALL_IS_WELL),
-    Level.ADVISED: Rung("advised_ratio", True, False, False, "regenerate if the moment is good"),
+    Level.ADVISED: Rung("advised_ratio", True, False, False, ADVICE),
     Level.REQUIRED: Rung("required_ratio", True, True, False, "the load has reached the limit"),
     Level.URGENT: Rung("urgent_ratio", False, True, True, "the load is well over the limit"),
     Level.SERVICE: Rung("service_ratio", False, False, True, "too full to burn safely; service the filter"),
