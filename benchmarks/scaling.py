@@ -19,8 +19,9 @@ from pymodbus.client import ModbusTcpClient
 import sootsense
 from benchmarks.gateway.rig import ENGINE, MODEL, cpu_s
 from benchmarks.tasks import sootsense as command
+from sootsense.training.graph import ESTIMATE, INPUTS, Graph, save_model
 from tests.support.daemon import Daemon
-from tests.support.engines import write_config
+from tests.support.engines import spec_of, write_config
 from tests.support.modbus import Peer
 from tests.support.requirements import free_port
 from tests.support.traffic import steady
@@ -84,10 +85,13 @@ def feed(frames: int) -> float:
     return timed(partial(sootsense.Sensor(config(), 0).feed, messages))
 
 
-def export(members: int) -> float:
-    model = sootsense.train(table(3000, 0.1), **TASK, effort=0.02, members=members)
-    assert model.spec.members == members
-    return timed(partial(model.export, new_folder()))
+def export(units: int) -> float:
+    """A static network with one hidden layer."""
+    random, graph, folder = np.random.default_rng(0), Graph(), new_folder()
+    hidden = graph.op("Tanh", graph.op("MatMul", INPUTS, random.normal(0, 1e-3, (2, units))))
+    graph.op("MatMul", hidden, random.normal(size=units), out=ESTIMATE)
+    save_model(graph, spec_of(), folder / "network.onnx")
+    return timed(partial(sootsense.load(folder / "network.onnx").export, folder))
 
 
 def modbus(devices: int, signals: int = 6, requests_s: int = 1) -> float:
@@ -126,7 +130,7 @@ JOBS: dict[str, tuple[Callable[[int], float], int]] = {
     "api replay, rows": (replay, 5_000),
     "api Sensor.update, calls": (update, 2_000),
     "api Sensor.feed, frames": (feed, 20_000),
-    "export, networks": (export, 5),
+    "export, hidden units": (export, 2_000),
     "modbus, devices": (modbus, 1),
     "modbus, signals": (lambda signals: modbus(1, signals), 6),
     "modbus, requests a second": (lambda rate: modbus(1, requests_s=rate), 10),

@@ -27,7 +27,7 @@ ENGINE_SIGNALS = {
 
 @contextmanager
 def other_links(http_port: int, with_engine: bool) -> Iterator[dict]:
-    """Gives the `[modbus]` section. `with_engine` is for one with no CAN. It fails if any link went unused."""
+    """Gives the `[modbus]` section. `with_engine` is for one with no CAN. It fails if a link is unused."""
     modbus_port, done, answers = free_port(), threading.Event(), Counter()
 
     def poll() -> None:

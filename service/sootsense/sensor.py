@@ -77,6 +77,11 @@ class Sensor:
         self.time_s = self._heard_s = time_s
         self.signal_table.update(time_s, readings)
 
+    def wait(self, time_s: float) -> None:
+        """Time has passed, but the models need not run before the present interval ends."""
+        self._catch_up(time_s)
+        self.time_s = max(time_s, self.time_s)
+
     def advance(self, time_s: float, ahead: bool = False) -> None:
         """Time has passed, with or without frames. See `Channel.advance` for `ahead`."""
         self._catch_up(time_s)

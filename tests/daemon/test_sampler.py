@@ -39,6 +39,16 @@ def test_frames_wait_in_batches_until_just_before_a_level_which_is_then_told_on_
     assert not is_urgent
 
 
+def test_far_from_a_level_the_model_runs_once_a_second_and_counts_the_same_soot(tmp_path):
+    sampler, state, _ = rig(tmp_path, telemetry_hz=0)
+    totals = set()
+    for tenth in range(101):
+        sampler.deliver(steady(tenth / 10, (tenth + 1) / 10), (tenth + 1) / 10)
+        totals.add(state.sensor.samples)
+    assert len(totals) <= 12
+    assert state.sensor.filter.emitted_g == pytest.approx(0.1, rel=1e-4)
+
+
 @pytest.mark.parametrize("batched", [False, True])
 def test_fast_telemetry_has_every_sample_with_its_own_values(tmp_path, batched):
     sampler, _, sent = rig(tmp_path, telemetry_hz=100, telemetry_batched=batched)

@@ -40,8 +40,12 @@ class TelemetrySender:
         """Whether a subscriber is to have each sample as soon as its frame comes."""
         return self._is_prompt and self._state.connected
 
+    def is_due(self, now_s: float) -> bool:
+        """Whether the models must be brought up to date for a message."""
+        return self._state.connected and (bool(self._stride) or now_s >= self._due_s)
+
     def send(self, now_s: float) -> None:
-        """Whatever has fallen due. Call it after the core has advanced."""
+        """Whatever has fallen due. `now_s` is the time that `is_due` was given."""
         if samples := self._samples:
             self._samples, self._due_s = [], now_s + self._period_s
             self._publish(samples)
