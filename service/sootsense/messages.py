@@ -134,6 +134,9 @@ class _Command(Strict):
 class SetLoad(_Command):
     command: Literal["set_load"]
     soot_g: StrictFloat = Field(ge=0, le=MAX_SOOT_G)
+    estimate: StrictBool = Field(
+        False, description="It was not weighed, so the sensor learns nothing from it"
+    )
 
 
 class SetFuel(_Command):

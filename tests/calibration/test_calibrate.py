@@ -71,6 +71,15 @@ def run_unlogged(config, hours):
         writer.commit(Snapshot.now(tracker.save(), {}), [])
 
 
+def test_no_loading_that_ends_or_begins_at_an_estimate_is_fitted(cli, config):
+    cli("set-load", 0, "-c", config)
+    for figures in (["6"], ["9 --estimate"], ["14"], ["19", "19 --estimate"]):
+        run_unlogged(config, 0.5)
+        for figure in figures:
+            cli("set-load", *figure.split(), "-c", config)
+    assert [check["measured_g"] for check in cli("calibrate", "-c", config, "--json")["checks"]] == [6]
+
+
 def test_weighings_given_to_set_load_give_the_gain_with_no_logs(cli, config):
     cli("set-load", 0, "-c", config)
     run_unlogged(config, 0.5)

@@ -61,7 +61,7 @@ def stack(tmp_path_factory, compose, cli):
         broker = [*services["mosquitto"]["entrypoint"], script]
         started.enter_context(running(broker, folder / "broker.log", broker_port))
         observer = connect("observer")
-        cli("set-load", 22, "-c", config)  # over the limit, so that it asks at once
+        cli("set-load", 19, "--estimate", "-c", config)  # as the manual says; it asks at once
         started.enter_context(
             running(simulate, folder / "simulator.log", bus_port, cwd=folder, env=controller)
         )

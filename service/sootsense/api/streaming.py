@@ -63,14 +63,14 @@ class Sensor:
             self._core.advance(self._core.time_s)
 
     @checked
-    def set_load(self, soot_g: float) -> None:
-        """Record a known load, as `sootsense set-load` does."""
+    def set_load(self, soot_g: float, estimate: bool = False) -> None:
+        """Record the load, as `sootsense set-load` does. The sensor learns nothing from an `estimate`."""
         if self._core.filter is None:
             raise InputError("a load needs a filter. Add [filter] to the configuration.")
         self._core.flush()
         self._events += self._core.take_events()
         try:
-            self._events += self._core.filter.set_load(soot_g)
+            self._events += self._core.filter.set_load(soot_g, estimate=estimate)
         except ValueError as error:
             raise InputError(f"{error}.") from error
 

@@ -100,6 +100,8 @@ def _weighings_in_history(config: Config, base: Tuning) -> list[Run]:
     """Zero is a cleaned filter, not a weighing. A balance under another model says nothing of this one."""
     runs: list[Run] = []
     for event in read_history(config.state.path, config.engine):
+        if runs and runs[-1].end_g == event.get("withdrawn_g"):  # it was given again, as an estimate
+            runs.pop()
         balance = event.get("balance") if event["type"] == "load_set" else None
         if not balance or not base.model or balance["model_digest"] != base.model.digest:
             continue

@@ -8,12 +8,15 @@ from sootsense.cli.service import TAKES_NEGATIVES, act
 
 @click.command("set-load", context_settings=TAKES_NEGATIVES)
 @click.argument("grams", type=NUMBER)
+@click.option(
+    "--estimate", is_flag=True, help="GRAMS is a guess: doubt it by 25 %, and learn nothing from it."
+)
 @config_option
-def command(grams: float, config_path: Path) -> None:
-    """Record the filter's known load: 0 for a new or cleaned filter.
+def command(grams: float, estimate: bool, config_path: Path) -> None:
+    """Record the filter's load: 0 for a new or cleaned filter.
 
     It works whether or not the daemon is running, and ends the `unknown` and `service` levels.
-    A figure above zero is taken for a weighing, and the sensor learns from it, so never give a guess.
+    A figure above zero is taken for a weighing, and the sensor learns from it, unless you give --estimate.
     Zero clears the ash too, so after an oven burn use `sootsense service oven-burn`.
     """
-    act(config_path, "set_load", soot_g=grams)
+    act(config_path, "set_load", soot_g=grams, estimate=estimate)

@@ -115,7 +115,7 @@ def _apply(command: AnyCommand, tracker: FilterTracker) -> list[Event]:
     """Raises ValueError if the filter refuses it."""
     match command:
         case SetLoad():
-            return tracker.set_load(command.soot_g)
+            return tracker.set_load(command.soot_g, estimate=command.estimate)
         case Weighed():
             return tracker.set_load(command.soot_g, keeps_ash=True)
         case OvenBurn():

@@ -65,13 +65,18 @@ class FilterTracker:
         self._supervisor.step(now, estimate)
         return self._journal.take()
 
-    def set_load(self, soot_g: float, *, keeps_ash: bool = False, new_filter: bool = False) -> list[Event]:
-        """Record a known load. Above zero it is a weighing. Zero clears the ash too, unless `keeps_ash`."""
+    def set_load(
+        self, soot_g: float, *, keeps_ash: bool = False, new_filter: bool = False, estimate: bool = False
+    ) -> list[Event]:
+        """Record a known load. Above zero it is a weighing. Zero clears the ash too, unless `keeps_ash`.
+
+        An `estimate` is held in doubt, teaches nothing and keeps the ash.
+        """
         if not 0 <= soot_g <= MAX_SOOT_G:
             raise ValueError(f"the load must be from 0 to {MAX_SOOT_G:g} g, not {soot_g}")
-        before_g, clears_ash = self._supervisor.soot_g, new_filter or not (soot_g or keeps_ash)
+        before_g, clears_ash = self._supervisor.soot_g, new_filter or not (soot_g or keeps_ash or estimate)
         self._journal.note(
-            "load_set", soot_g=soot_g, estimate_before_g=before_g, **self._observer.set_load(soot_g)
+            "load_set", soot_g=soot_g, estimate_before_g=before_g, **self._observer.set_load(soot_g, estimate)
         )
         if clears_ash:
             self._observer.renew(new_filter)

@@ -56,7 +56,7 @@ def duration(seconds: float) -> str:
 def service_words(record: Mapping[str, Any]) -> str:
     """A `load_set` event in words, with the user's serial number and note."""
     action, before_g = record.get("action"), record.get("estimate_before_g")
-    words = SERVICE_ACTIONS.get(str(action), "Load set")
+    words = SERVICE_ACTIONS.get(str(action), "Load set by estimate" if record.get("estimate") else "Load set")
     if action == "weighed" or action not in SERVICE_ACTIONS:
         words += f": {grams(record.get('soot_g'))}"
     if before_g is not None:

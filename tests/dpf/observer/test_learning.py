@@ -84,6 +84,18 @@ def test_a_slip_of_the_finger_that_is_put_right_at_once_teaches_nothing():
     assert gains == pytest.approx([gains[0]] * 3, rel=1e-3)
 
 
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_an_estimate_is_held_in_doubt_and_teaches_nothing(forgotten):
+    rig = Rig(pressure=False)
+    before = rig.work(6)
+    if forgotten:
+        assert rig.weigh(12).gain > 1.5
+    rig.bench.tracker.set_load(12, estimate=True)
+    status = rig.bench.restart(5)
+    assert (status.soot_g, status.uncertainty_g) == pytest.approx((12, 3), rel=0.01)
+    assert (status.gain, status.calibration) == (pytest.approx(before.gain), before.calibration)
+
+
 def test_a_nearly_clean_filter_given_to_set_load_is_no_weighing():
     rig = Rig(pressure=False)
     rig.work(6)

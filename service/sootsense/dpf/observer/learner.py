@@ -136,14 +136,16 @@ class Learner:
             ekf.x[s.LOAD] += soot_g / self._priors.tuning.limit_g
             ekf.inflate(s.LOAD, sigma_g / self._priors.tuning.limit_g)
 
-    def set_load(self, soot_g: float, loaded: bool) -> bool:
+    def set_load(self, soot_g: float, loaded: bool, estimate: bool) -> bool:
         """`loaded`: the engine has run since the load was last set. Returns whether it was a weighing."""
         state, priors = self._state, self._priors
-        if not loaded and soot_g and state.before_weighing:  # this figure corrects the last
+        if not loaded and (soot_g or estimate) and state.before_weighing:  # this figure corrects the last
             self.main, loaded = unpack(state.before_weighing, priors.start), True
             state.weighings -= 1
         elif "soot_rate_high" in self._journal.faults:
             self.main.reset(s.SMOKE, 0.0, 0.0)  # if the engine has not been mended, it is found again
+        loaded &= not estimate
+        sigma_g = (weighing.estimate_sigma_g if estimate else weighing.sigma_g)(soot_g, priors)
         weighed = loaded and weighing.teaches(self.main, soot_g, priors)
         state.before_weighing = pack(self.main) if loaded and soot_g else None
         state.weighings += state.before_weighing is not None
@@ -155,7 +157,7 @@ class Learner:
             if weighed:
                 weighing.weigh(ekf, soot_g, state.has_pressure, priors)
             else:
-                weighing.place(ekf, soot_g, weighing.sigma_g(soot_g, priors), priors)
+                weighing.place(ekf, soot_g, sigma_g, priors)
         self._bound()
         if weighed:
             self.settle_gain()

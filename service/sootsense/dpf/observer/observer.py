@@ -107,18 +107,23 @@ class Observer:
             elif self._projection.knowledge.by_pressure and (self._tuning.pressure or state.weighings):
                 self._find_load("pressure")
 
-    def set_load(self, soot_g: float) -> dict[str, Any]:
+    def set_load(self, soot_g: float, estimate: bool) -> dict[str, Any]:
         """Returns what the history should keep of it."""
         self.flush()
         state, ledger = self.state, self.state.account.ledger
         loaded = ledger.hours >= weighing.SHORTEST_LOADING_H and (state.known or state.pressure.proven)
-        weighed = self._learner.set_load(soot_g, loaded)
-        state.account = Account(soot_g, ledger=weighing.Ledger(soot_g))
-        state.account.weighed_sigma_g = self._tuning.limit_g * self._learner.main.sigma(s.LOAD)
+        withdrawn_g = ledger.start_g if state.before_weighing and not loaded else None
+        weighed = self._learner.set_load(soot_g, loaded, estimate)
+        state.account = Account(soot_g)
+        if not estimate:
+            state.account.ledger.start_g = soot_g
+            state.account.weighed_sigma_g = self._tuning.limit_g * self._learner.main.sigma(s.LOAD)
         state.known, state.ecu, state.pressure.soot_g = True, EcuSource(), None
         state.stale &= not weighed
         self._soot, self._withheld, self._burned, self._fresh = NO_SOOT, False, False, False
         self._project()
+        if estimate:
+            return {"balance": None, "weighing": False, "estimate": True, "withdrawn_g": withdrawn_g}
         return {"balance": ledger.describe(self._tuning), "weighing": weighed}
 
     def lose_load(self) -> None:

@@ -13,6 +13,8 @@ from sootsense.dpf.tuning import Amount, Share, Tuning
 
 WEIGHING_SHARE: Final = 0.03
 WEIGHING_RATIO: Final = 0.01  # of the limit: the scale's error, and moisture
+ESTIMATE_SHARE: Final = 0.25  # the same two, for a person's estimate
+ESTIMATE_RATIO: Final = 0.05
 SHORTEST_LOADING_H: Final = 0.1  # a `set-load` sooner than this after another corrects it
 SHALLOW_G_L: Final = 2.0
 SHALLOW_SIGMA: Final = 0.45
@@ -23,6 +25,10 @@ CLEANED_LOG: Final = 0.4
 
 def sigma_g(soot_g: float, priors: Priors) -> float:
     return hypot(WEIGHING_SHARE * soot_g, WEIGHING_RATIO * priors.tuning.limit_g) if soot_g else 0.0
+
+
+def estimate_sigma_g(soot_g: float, priors: Priors) -> float:
+    return max(ESTIMATE_SHARE * soot_g, ESTIMATE_RATIO * priors.tuning.limit_g)
 
 
 def teaches(ekf: Ekf, soot_g: float, priors: Priors) -> bool:

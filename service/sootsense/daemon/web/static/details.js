@@ -39,7 +39,7 @@ function showSignals({ signals }) {
 
 function showCalibration({ status }) {
   const section = byId("calibration");
-  section.querySelector("p").textContent = `${sentence(status.calibration.replace("give the soot to `sootsense set-load`", "record it under Service") || "nothing has been learned yet")}.`;
+  section.querySelector("p").textContent = `${sentence(status.calibration || "nothing has been learned yet")}.`;
   const learned = Object.entries(status.learned).map(([name, { value, sigma }]) => [LEARNED[name] ?? name, `${significant(value)} ± ${significant(sigma, 2)}`]);
   showFacts(section.querySelector("dl"), Object.fromEntries(learned));
 }
