@@ -118,7 +118,7 @@ def telemetry_latency_ms(side: str, python: Path, seconds: float = 15) -> float:
     return 1000 * float(np.percentile(latencies_s[100:], 99))
 
 
-def level_latency_ms(side: str, python: Path, seconds: float = 100) -> np.ndarray:
+def level_latency_ms(side: str, python: Path, seconds: float = 60) -> np.ndarray:
     """From the frame whose sample crosses a level, without the commit and with it; then the medians.
 
     The load's overshoot shows whether that frame was the latest or an earlier one.

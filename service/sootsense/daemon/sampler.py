@@ -43,8 +43,7 @@ class Sampler:
         sensor, started_s = self._sensor, time.monotonic()
         samples = sensor.samples
         sensor.feed(frames)
-        may_wait = self._is_sampling and not (self._is_urgent or self._telemetry.is_due(started_s))
-        if not may_wait or self._may_be_near_a_level(time_s):
+        if self._is_urgent or self._telemetry.is_due(started_s) or not self._models_may_wait(time_s):
             sensor.advance(time_s, ahead=self._is_urgent)
         else:
             sensor.wait(time_s)
@@ -67,11 +66,13 @@ class Sampler:
 
     @property
     def _is_sampling(self) -> bool:
-        return any(channel.output is not None for channel in self._sensor.channels[:1])
+        channels = self._sensor.channels
+        return bool(channels) and channels[0].output is not None
 
-    def _may_be_near_a_level(self, time_s: float) -> bool:
+    def _models_may_wait(self, time_s: float) -> bool:
+        """Not while they are starting, since the soot rate is then unknown."""
         unseen_s = time_s - self._sampled_s + URGENT_WITHIN_S
-        return self._sensor.headroom_g < SURGE * self._peak_g_s * unseen_s
+        return self._is_sampling and self._sensor.headroom_g >= SURGE * self._peak_g_s * unseen_s
 
     def _on_interval(self, interval: Interval) -> None:
         self.recorder.add(interval)
