@@ -11,7 +11,7 @@ from pymodbus.client import ModbusTcpClient
 
 from tests.support.browser import fetch
 from tests.support.modbus import Peer
-from tests.support.requirements import free_port, listening
+from tests.support.requirements import eventually, free_port, listening
 
 # Seconds between requests: the page's own, and Prometheus's usual.
 REQUESTS = {"/api/present": 2, "/api/events": 10, "/api/trend": 30, "/metrics": 15}
@@ -31,8 +31,7 @@ def other_links(http_port: int, with_engine: bool) -> Iterator[dict]:
     modbus_port, done, answers = free_port(), threading.Event(), Counter()
 
     def poll() -> None:
-        while not (done.wait(0.2) or (listening(http_port) and listening(modbus_port))):
-            pass
+        eventually(lambda: listening(http_port) and listening(modbus_port))
         with closing(ModbusTcpClient("127.0.0.1", port=modbus_port)) as plc:
             for second in count():
                 started_s = time.monotonic()
@@ -44,7 +43,8 @@ def other_links(http_port: int, with_engine: bool) -> Iterator[dict]:
                     return
 
     with Peer({0: 2500, 1: 2400, 2: 15_000, 3: 1000}) as module:
-        threading.Thread(target=poll, daemon=True).start()
+        poller = threading.Thread(target=poll)
+        poller.start()
         coils = {"request": 0, "alarm": 1, "heartbeat": 2}
         signals = SIGNALS | ENGINE_SIGNALS if with_engine else SIGNALS
         device = {"host": "127.0.0.1", "port": module.port, "signals": signals, "coils": coils}
@@ -52,4 +52,5 @@ def other_links(http_port: int, with_engine: bool) -> Iterator[dict]:
             yield {"devices": [device], "server": {"port": modbus_port}}
         finally:
             done.set()
+            poller.join()
         assert module.reads and module.coils and all(answers[name] for name in ("plc", *REQUESTS)), answers

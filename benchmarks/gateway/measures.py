@@ -186,7 +186,7 @@ def _keeps_up(wire: UdpWire, bursts: Iterator[bytes], ramp_s: float, frames_s: f
 
 
 def start_s(side: str, python: Path) -> float:
-    """To the first estimate at a subscriber. The baseline here only imports the runtime libraries."""
+    """CPU time up to the first estimate at a subscriber. The baseline only imports the runtime libraries."""
     if side == "baseline":
         return _import_only(python)[0]
     with running(side, python, telemetry_hz=100, wait=False) as daemon:
@@ -195,7 +195,7 @@ def start_s(side: str, python: Path) -> float:
         ):
             daemon.wire.send(eec1(0, 2000, 5))
             time.sleep(0.01)
-        return time.monotonic() - daemon.started_s
+        return cpu_s(daemon.process.pid)
 
 
 def memory_mb(side: str, python: Path, links: bool = False) -> float:
@@ -207,9 +207,9 @@ def memory_mb(side: str, python: Path, links: bool = False) -> float:
 
 
 def _import_only(python: Path) -> tuple[float, float]:
-    started_s, script = time.monotonic(), f"import {RUNTIME_LIBRARIES}; print(flush=True); input()"
+    script = f"import {RUNTIME_LIBRARIES}; print(flush=True); input()"
     with subprocess.Popen([python, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        figures = time.monotonic() - started_s, peak_mb(process.pid)
+        figures = cpu_s(process.pid), peak_mb(process.pid)
         process.communicate(b"\n")
     return figures

@@ -85,7 +85,6 @@ class SerialWire(SerialAdapter):
 @dataclass
 class Running:
     process: subprocess.Popen
-    started_s: float
     plc: Subscriber
     wire: UdpWire | SerialWire
     output: Path
@@ -120,6 +119,7 @@ def running(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         broker = stack.enter_context(Mosquitto(folder, "allow_anonymous true\nset_tcp_nodelay true"))
         wire, http_port = SerialWire(stack, folder) if serial else UdpWire(stack), free_port()
+        processes = stack.enter_context(ExitStack())  # the daemon outlives those who poll it
         config = write_config(
             folder,
             engine=ENGINE,
@@ -140,12 +140,12 @@ def running(
             subprocess.run(set_load, check=True, capture_output=True)
         plc, output = broker.subscribe(), folder / "output"
         out, log = stack.enter_context(output.open("w")), stack.enter_context((folder / "log").open("w"))
-        command, started_s = [python, "-u", "-m", SIDES[side], config], time.monotonic()
-        process = stack.enter_context(subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=log))
-        stack.callback(process.kill)
+        command = [python, "-u", "-m", SIDES[side], config]
+        process = processes.enter_context(subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=log))
+        processes.callback(process.kill)
         if wait:
             eventually(lambda: (wire.is_open() if can else plc.messages) or process.poll() is not None)
             time.sleep(1)
-        yield Running(process, started_s, plc, wire, output)
+        yield Running(process, plc, wire, output)
         text = (folder / "log").read_text()
         assert process.poll() is None and "Traceback" not in text, text
