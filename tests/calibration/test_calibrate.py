@@ -61,6 +61,13 @@ def test_calibrating_again_gives_the_same_gain_and_keeps_the_old_file(cli, confi
     assert json.loads((tmp_path / "state.calibration.json.previous").read_text())["format"] == 1
 
 
+@pytest.mark.parametrize(("temp_c", "warns"), [(300, False), (470, True)])
+def test_a_weighing_after_hot_work_is_warned_of(cli, config, tmp_path, temp_c, warns):
+    log = loading(tmp_path / "a.csv", 0.75, filter_temp_c=temp_c, regen_active=0)
+    result = cli("calibrate", "-c", config, "--weighing", log, 0, 9, "--json")
+    assert any("hot enough" in warning for warning in result["warnings"]) == warns
+
+
 def run_unlogged(config, hours):
     """Leave the store as the daemon would after this much running."""
     settings = load_config(config)

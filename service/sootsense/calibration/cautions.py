@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from math import exp
 from typing import Final
 
+from sootsense.calibration.balance import run_balance
 from sootsense.calibration.fit import ASSUMED, Result
 from sootsense.calibration.runs import Run
 from sootsense.dpf.calibration import Calibration
 from sootsense.dpf.tuning import Tuning
 
 NOTABLE_GUESSED: Final = 0.05  # of a run's soot
+NOTABLE_BURNED: Final = 0.1  # of a weighed load
 NOTABLE_MISS: Final = 0.1  # of a weighing
 NOTABLE_FALL_SIGMAS: Final = 2.0  # of the gain that was in force
 
@@ -24,6 +26,15 @@ def cautions(
             yield (
                 f"{run.name}: {run.guessed_share:.0%} of its soot is a guess for gaps. "
                 "If the engine was stopped in them, the gain is too low by that much."
+            )
+        if (
+            run.end_g
+            and not result.fitted_hot_burning
+            and (burned := _hot_burned(run, base, new)) > NOTABLE_BURNED
+        ):
+            yield (
+                f"{run.name}: it ran hot enough to have burned {burned:.0%} of its soot, so the gain "
+                "may be too low for cooler work. Log the pressure drop, or weigh on cool work."
             )
     for check in result.checks:
         if check.measured_g and check.after_g < (1 - NOTABLE_MISS) * check.measured_g:
@@ -46,6 +57,15 @@ def cautions(
         yield f"the ECU's scale of {previous.ecu_full_g:g} g was never weighed, and has been dropped."
     if previous and previous.pressure and not new.pressure:
         yield "the pressure law rested on an assumed scale for the ECU's load, and has been dropped."
+
+
+def _hot_burned(run: Run, base: Tuning, calibration: Calibration) -> float:
+    """The share of the weighed load that oxygen may have burned outside any regeneration."""
+    tuning = Tuning.of(base.settings, calibration, base.model, base.wiring)
+    kept_g, left_g = (
+        run_balance(run, run.start_g or 0.0, tuning, oxygen=share).load_g[-1] for share in (0, 1)
+    )
+    return float(1 - left_g / kept_g) if kept_g else 0.0
 
 
 def _soot_scale(tuning: Tuning) -> float:

@@ -45,6 +45,7 @@ class Result:
     fitted: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)  # what was left as it was, and why
     checks: list[Check] = field(default_factory=list)
+    fitted_hot_burning: bool = False  # the pressure drop showed what hot work burned
 
 
 def fit(runs: Sequence[Run], base: Tuning, previous: Calibration | None = None) -> Result:
@@ -97,7 +98,7 @@ def fit(runs: Sequence[Run], base: Tuning, previous: Calibration | None = None) 
         parts.pop("active", None)
     calibration = _laid_over(previous, parts, problem)
     checks = _compare(problem, in_common(values), previous, calibration)
-    return Result(calibration, list(parts), refused, checks)
+    return Result(calibration, list(parts), refused, checks, "oxygen" in names and "pressure" not in refused)
 
 
 def weighed_ecu_full_g(calibration: Calibration | None) -> float | None:
