@@ -72,6 +72,43 @@ def test_running_while_the_daemon_was_off_is_found_from_the_ecus_counters(off_s,
     assert len(bench.said("unseen_running")) == 1
 
 
+@pytest.mark.parametrize(
+    ("per_h", "speaker"),
+    [
+        ({"total_fuel_l": 20}, "total_fuel_l"),
+        ({"total_distance_km": 60}, "total_distance_km"),
+        ({"total_distance_km": 60, "total_fuel_l": 20, "engine_hours": 1}, "engine_hours"),
+    ],
+)
+def test_fuel_and_distance_give_the_unseen_running_by_their_usual_rates_and_only_once(per_h, speaker):
+    def totals(unseen_s):
+        return {name: lambda t, rate=rate: 500 + rate * (t + unseen_s) / 3600 for name, rate in per_h.items()}
+
+    bench = after_an_hour(**totals(0))
+    bench.restart(86_400)
+    bench.run(600, g_h=3.6, **totals(7200))
+    assert bench.tracker.bridged_g == pytest.approx(1.5 * 7.2, rel=0.02)
+    assert bench.said("unseen_running", "counter") == [speaker]
+
+
+@pytest.mark.parametrize(
+    ("name", "per_h", "jump", "bridged_g"),
+    [
+        ("total_fuel_l", 20, 0, 0),  # the key was off
+        ("total_distance_km", 60, 0, 0.45),  # it may have idled
+        ("total_fuel_l", 0, 0, 0.45),  # a placeholder
+        ("total_fuel_l", 20, 90_000, 0.45),  # another ECU
+    ],
+)
+def test_only_a_live_fuel_total_that_stood_still_shows_that_a_silence_was_parking(
+    name, per_h, jump, bridged_g
+):
+    bench = after_an_hour(**{name: lambda time_s: per_h * time_s / 3600})
+    bench.silence(40_000)
+    bench.run(60, g_h=3.6, **{name: lambda time_s: jump + per_h * (time_s - 40_000) / 3600})
+    assert bench.tracker.bridged_g == pytest.approx(bridged_g, abs=0.01)
+
+
 def test_a_counter_that_gained_more_than_the_gap_lasted_is_another_ecus():
     bench = after_an_hour(engine_hours=100)
     bench.restart(600)

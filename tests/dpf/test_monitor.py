@@ -53,3 +53,35 @@ def test_the_forecast_follows_the_ecus_rise_with_or_without_a_model(model, hours
         bench.run(3600 * 6, step_s=60, ecu_soot_pct=lambda time_s: time_s // 720)
     forecast = bench.tracker.forecast()
     assert forecast.hours_to_required_low < hours < forecast.hours_to_required_high < 1.7 * hours
+
+
+def hours_at(bench, hours, *loads_pct):
+    for load_pct in loads_pct:
+        status = bench.run(3600 * hours, step_s=600, ecu_soot_pct=load_pct)
+    return status
+
+
+def test_a_load_that_freezes_raises_a_fault_until_it_moves_and_is_still_shown():
+    bench = monitor()
+    assert hours_at(bench, 23, 36, 37).faults == ()
+    bench.restart(40_000)
+    status = hours_at(bench, 4, 37)
+    assert (status.faults, status.alarm, status.load_ratio) == (("ecu_stuck",), True, 0.37)
+    assert hours_at(bench, 1, 38).faults == ()
+
+
+@pytest.mark.parametrize(("after_g", "is_stuck"), [(12.0, True), (2.0, False)])
+def test_a_load_must_fall_in_a_regeneration_or_soon_after(after_g, is_stuck):
+    bench = monitor()
+    bench.regenerate(1200, ecu_soot_g=12.0)
+    assert ("ecu_stuck" in bench.run(400, regen_active=0, ecu_soot_g=after_g).faults) == is_stuck
+
+
+@pytest.mark.parametrize("loads_pct", [(0, 0, 0), (1, 2, 2), (0, 25, 50), (50, 25, 25)])
+def test_a_load_that_is_rightly_low_or_moves_in_coarse_steps_is_not_frozen(loads_pct):
+    bench = monitor()
+    hours_at(bench, 100, *loads_pct)
+    after_pct = min(loads_pct[-1], 25)
+    bench.regenerate(1200, ecu_soot_pct=after_pct)
+    bench.run(600, regen_active=0, ecu_soot_pct=after_pct)
+    assert "ecu_stuck" not in bench.said("fault", "fault")

@@ -7,6 +7,7 @@ from typing import Final
 
 from sootsense.dpf.diagnostics.conditions import Conditions
 from sootsense.dpf.diagnostics.faults import Journal
+from sootsense.dpf.diagnostics.frozen_load import FrozenLoad
 from sootsense.dpf.diagnostics.hot_spells import SMOOTHING_S, HotSpell
 from sootsense.dpf.diagnostics.limits import COOLED_K
 from sootsense.dpf.diagnostics.signals import JUST_MOVED_S, STUCK_S, InputMonitor, StuckDetector
@@ -54,6 +55,7 @@ class Crosschecks:
     smooth_kpa: float = 0.0
     hot_spell: HotSpell | None = None  # while the flag says off
     swing: Swing | None = None  # while the load signal holds still
+    ecu_load: FrozenLoad = field(default_factory=FrozenLoad)
 
     def contradicted(
         self,
@@ -109,6 +111,8 @@ class Crosschecks:
             self._watch_still_load(now, load)
         else:
             self.swing = None
+        if settings.mode == "monitor" and (now.ecu_pct is not None or now.ecu_g is not None):
+            self.ecu_load.step(now, monitors["ecu"].detector, self.since_heating_s)
         if "filter_dp_kpa" in signals:
             self._watch_pressure(now, signals["filter_dp_kpa"], journal)
 

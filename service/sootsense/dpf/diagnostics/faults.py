@@ -52,6 +52,9 @@ FAULTS: Final[dict[str, Fault]] = {
         serviced=False),
     "regeneration_stuck": Fault(
         "a regeneration never seems to end", "its status signal and the thermometer", quality=POOR),
+    "flag_inverted": Fault(
+        "the regeneration flag is on when the heater is off", "its polarity, and its mapping", mode="control",
+        quality=POOR, distrusts="flag"),
     **_input_faults("temperature", "the inlet temperature"),
     **_input_faults("outlet_temperature", "the outlet temperature"),
     "request_timed_out": Fault(

@@ -4,31 +4,22 @@ A silence is bridged on suspicion, and settled by how it ends. Soot here is befo
 """
 
 from dataclasses import dataclass, field
-from math import exp, inf
-from typing import Final, NamedTuple
+from math import inf
+from typing import Final
 
+from sootsense.dpf.diagnostics.counters import COUNTERS, LATE_S, TOTALS, USUAL_S, FadingRate, Tally
 from sootsense.dpf.diagnostics.faults import Journal
 from sootsense.dpf.interval import Engine, Interval
 from sootsense.dpf.settings import FilterSettings
 from sootsense.dpf.tuning import Amount
 
 RECENT_S: Final = 600.0
-USUAL_S: Final = 36_000.0
 ENOUGH_S: Final = 10.0  # of observed running, for a rate to mean something
 QUIET_S: Final = 3.0  # a bus that is silent this long after a start had no engine running
 COUNTER_DUE_S: Final = 30.0  # a counter that is broadcast comes this soon after the speed
 ASK_S: Final = 900.0  # how long after a gap the counters may still speak for it
 DOUBTFUL_SHARE: Final = 0.25  # of a long silence, in which the engine is feared to have run
 RUNNING, STOPPED, SILENT = Engine
-
-
-class Counter(NamedTuple):
-    seconds: float  # in one unit of the signal
-    step_s: float  # its resolution
-
-
-# The ECU's counters of running time, best first.
-COUNTERS: Final = {"engine_hours": Counter(3600.0, 180.0), "since_regen_s": Counter(1.0, 10.0)}
 
 
 @dataclass(slots=True, eq=False)
@@ -41,21 +32,6 @@ class Soot:
     unseen_s: float = 0.0  # running outside any interval of a running engine
     open_g: float = 0.0
     open_doubt_g: float = 0.0
-
-
-@dataclass(slots=True)
-class FadingRate:
-    amount: Amount = 0.0
-    seconds: Amount = 0.0
-
-    def add(self, amount: float, duration_s: float, memory_s: float) -> None:
-        keep = exp(-duration_s / memory_s)
-        self.amount = self.amount * keep + amount
-        self.seconds = self.seconds * keep + duration_s
-
-    @property
-    def per_s(self) -> float:
-        return self.amount / self.seconds if self.seconds else 0.0
 
 
 @dataclass(slots=True)
@@ -79,6 +55,7 @@ class Gaps:
     listened_s: Amount = 0.0  # to a silent bus, since then
     counted_s: Amount = 0.0  # all running so far, seen or assumed
     leads_s: dict[str, float] = field(default_factory=dict)  # each counter, less counted_s
+    tallies: dict[str, Tally] = field(default_factory=dict)
     open_s: Amount = 0.0  # the length of the gaps that the counters have yet to speak for
     excused: list[str] = field(default_factory=list)  # counters that cannot speak for the last gap
     back_s: Amount = 0.0  # since the last gap ended
@@ -87,6 +64,7 @@ class Gaps:
         """The load has been measured, so nothing from before is owed."""
         self.was_running &= not self.silence.seconds
         self.silence, self.leads_s = Silence(), {}
+        self.tallies = {name: Tally(usual=tally.usual) for name, tally in self.tallies.items()}
         self.owed_s = self.off_s = self.open_s = 0.0
 
     def resume(self, off_s: float, settings: FilterSettings) -> None:
@@ -128,7 +106,7 @@ class Gaps:
         elif silence.held_g or silence.seconds:
             if interval.engine is STOPPED:
                 self.silence = Silence()  # it was key-off
-            elif not (self.leads_s and self.open_s and self.back_s < COUNTER_DUE_S):
+            elif not ((self.leads_s or self.tallies) and self.open_s and self.back_s < COUNTER_DUE_S):
                 seen_g, doubtful_s, self.silence = seen_g + silence.held_g, silence.doubtful_s, Silence()
                 unseen_s += self._owe(silence.bridged_s, settings.bridge_factor)
 
@@ -163,6 +141,8 @@ class Gaps:
             silence.doubtful_s += duration_s - bridged_s
         silence.seconds += duration_s
         self.open_s, self.back_s, self.excused = self.open_s + duration_s, 0.0, []
+        for tally in self.tallies.values():
+            tally.unbroken = False
 
     def _hear(
         self, interval: Interval, unobserved_s: float, settings: FilterSettings, journal: Journal
@@ -176,6 +156,8 @@ class Gaps:
         self.was_running, self.off_s = running, 0.0
         if self.open_s or self.leads_s or not interval.signals.keys().isdisjoint(COUNTERS):
             unseen_s = self._read_counters(interval, settings, journal)
+        if not interval.signals.keys().isdisjoint(TOTALS):
+            unseen_s += self._read_totals(interval, settings, journal)
         if running:
             self.owed_s += unobserved_s * settings.bridge_factor
             self.counted_s += interval.duration_s
@@ -200,9 +182,8 @@ class Gaps:
                 and -counter.step_s - ASK_S <= gained_s <= self.open_s + counter.step_s
             ):
                 if gained_s > counter.step_s:
-                    found_s, self.silence = self._owe(gained_s, settings.bridge_factor), Silence()
+                    found_s = self._find_running(gained_s, name, settings, journal)
                     lead_s -= gained_s
-                    journal.note("unseen_running", hours=gained_s / 3600, counter=name)
                 elif self.open_s > 2 * counter.step_s and gained_s >= -counter.step_s - self.back_s:
                     self.silence = Silence()  # it was key-off
                 self.open_s = 0.0
@@ -213,3 +194,29 @@ class Gaps:
         if self.back_s > ASK_S:
             self.open_s = 0.0
         return found_s
+
+    def _read_totals(self, interval: Interval, settings: FilterSettings, journal: Journal) -> float:
+        found_s, better = 0.0, list(self.leads_s)
+        for name, total in TOTALS.items():
+            value, tally = interval.signals.get(name), self.tallies.get(name)
+            is_outranked = self.open_s and self.back_s < LATE_S and not set(better) <= set(self.excused)
+            better += [name] if tally else []
+            if value is None or is_outranked:
+                continue
+            tally = tally or self.tallies.setdefault(name, Tally())
+            if self.open_s and name not in self.excused:
+                if (unseen_s := tally.unseen_s(total, value, self.counted_s, self.open_s)) is None:
+                    self.excused.append(name)
+                else:
+                    found_s, self.open_s = self._find_running(unseen_s, name, settings, journal), 0.0
+            tally.follow(total, value, self.counted_s)
+        return found_s
+
+    def _find_running(
+        self, running_s: float, counter: str, settings: FilterSettings, journal: Journal
+    ) -> float:
+        """A counter has spoken for the silence, so nothing more is suspected of it."""
+        self.silence = Silence()
+        if running_s:
+            journal.note("unseen_running", hours=running_s / 3600, counter=counter)
+        return self._owe(running_s, settings.bridge_factor)

@@ -11,6 +11,7 @@ from sootsense.dpf.diagnostics.faults import Journal
 from sootsense.dpf.diagnostics.gaps import Soot
 from sootsense.dpf.diagnostics.heat import HEAT_INPUTS, HeatWatch
 from sootsense.dpf.diagnostics.limits import Limits
+from sootsense.dpf.diagnostics.polarity import Polarity
 from sootsense.dpf.diagnostics.regeneration import RegenerationDetector, Stage
 from sootsense.dpf.diagnostics.running import PURGE_S, ExhaustWatch, ReadingsAtRest
 from sootsense.dpf.diagnostics.screen import Screen
@@ -33,6 +34,7 @@ class Diagnostics:
         self.state, self._tuning, self._journal = state, tuning, journal
         settings = self._settings = tuning.settings
         self._controls, self._share = settings.mode == "control", settings.share
+        self._trusts_flag = self._controls and bool(settings.trust_regen_flag)
         self._screen, self._limits = Screen(state, tuning, journal), Limits(settings, journal)
         self._heat = HeatWatch(state, self._screen, tuning, journal)
         self._at_rest = ReadingsAtRest()
@@ -51,6 +53,10 @@ class Diagnostics:
             interval.duration_s, interval.engine, interval.engine is RUNNING, signals, interval.modelled
         )
         self._limits.watch(signals, now.duration_s)
+        if self._trusts_flag and "regen_active" in measured:
+            self.state.polarity.step(
+                interval, requested, self._settings.regenerates == "parked", self._journal
+            )
         shown_s = 0.0
         if now.running:
             self._heat.follow(now, self._check_inputs(interval, measured, now), requested)
@@ -75,6 +81,7 @@ class Diagnostics:
         """A person has set the load, and may have taken a sensor off for good."""
         state = self.state
         state.gaps.close()
+        state.polarity = Polarity()
         state.regeneration, state.crosschecks, state.unasked = RegenerationDetector(), Crosschecks(), None
         for monitor in state.monitors.values():
             monitor.heard, monitor.jumps = False, 0.0

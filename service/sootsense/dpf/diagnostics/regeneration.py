@@ -7,6 +7,7 @@ from typing import Final
 from sootsense.dpf.tuning import Amount
 
 PAUSE_S: Final = 10.0  # a shorter break in the evidence is the same regeneration
+AMPLE_S: Final = 900.0  # any regeneration this long should have burned half
 # Anything shorter is a glitch of the flag, or a hot spell of hard work.
 SHORTEST_S: Final = {"status": 10.0, "temperature": 180.0}
 

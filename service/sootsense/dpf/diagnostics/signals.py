@@ -40,7 +40,7 @@ INPUTS: Final = {
         Input("pressure", ("filter_dp_kpa",), -5.0, 150.0, 30.0, 0.5, expected=True),  # trucks idle near zero
         Input("flow", ("exhaust_flow_kg_h",), 0.0, 1e6, moves_from=0.0),
         Input("flag", ("regen_active",), 0.0, 1.0, 0.5),
-        Input("ecu", ("ecu_soot_pct", "ecu_soot_g"), -5.0, 1e9, 40.0),
+        Input("ecu", ("ecu_soot_pct", "ecu_soot_g"), -5.0, 1e9, 40.0, 0.0),
         Input("speed", ("speed_rpm",), -100.0, 10_000.0, moves_from=-inf),
         Input("load", LOAD_SIGNALS, -1e6, 1e6, moves_from=-inf),
     )
@@ -90,6 +90,8 @@ class StuckDetector:
         return abs(change)
 
     def should_have_moved(self, spec: Input) -> bool:
+        if spec.stem == "ecu":  # a soot load follows neither the effort nor any noise
+            return self.belied
         lost_its_noise = self.turns > NOISY and self.steady_readings > LIVELY_CHANGES
         missed_a_change = self.belied or self.most_effort - self.least_effort >= STUCK_EFFORT
         if spec.stem == "speed":

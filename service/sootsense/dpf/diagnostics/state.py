@@ -6,6 +6,7 @@ from sootsense.dpf.diagnostics.crosschecks import Crosschecks
 from sootsense.dpf.diagnostics.effort import Effort
 from sootsense.dpf.diagnostics.gaps import Gaps
 from sootsense.dpf.diagnostics.hot_spells import UnaskedHeat
+from sootsense.dpf.diagnostics.polarity import Polarity
 from sootsense.dpf.diagnostics.regeneration import RegenerationDetector
 from sootsense.dpf.diagnostics.running import ExhaustWatch
 from sootsense.dpf.diagnostics.signals import InputMonitor
@@ -21,6 +22,7 @@ class DiagnosticsState:
     distrusted: int = 0  # how many of the thermometers and the flag
     stopped_s: Amount = 0.0
     crosschecks: Crosschecks = field(default_factory=Crosschecks)
+    polarity: Polarity = field(default_factory=Polarity)
     exhaust: ExhaustWatch = field(default_factory=ExhaustWatch)
     gaps: Gaps = field(default_factory=Gaps)
     bed: Bed = field(default_factory=Bed)

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from sootsense.dpf.diagnostics.gaps import FadingRate
+from sootsense.dpf.diagnostics.counters import FadingRate
 from sootsense.dpf.observer.estimate import Z_90
 from sootsense.dpf.tuning import Amount
 from sootsense.markov import OnlineChain, chance_of_lasting, reward_sum, stationary

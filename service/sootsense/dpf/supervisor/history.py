@@ -7,9 +7,8 @@ from typing import Final
 
 from sootsense.dpf.diagnostics.conditions import Conditions
 from sootsense.dpf.diagnostics.faults import Journal
+from sootsense.dpf.diagnostics.regeneration import AMPLE_S
 from sootsense.dpf.tuning import Amount, Share
-
-AMPLE_S: Final = 900.0  # any regeneration this long should have burned half
 
 # Shares of the load that are left.
 THOROUGH: Final = 0.3

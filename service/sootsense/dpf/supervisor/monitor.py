@@ -78,7 +78,7 @@ class Monitor(Supervisor):
     def _listen(self, now: Conditions, running_s: float) -> None:
         ecu, full_g, journal = self.state.ecu, self._full_g, self.journal
         pct, soot_g, need = map(now.signals.get, MONITORED)
-        if now.running:
+        if now.running and "ecu_stuck" not in journal.faults:  # a frozen figure is shown, with its alarm
             pct, soot_g = now.ecu_pct, now.ecu_g
         gives_load = pct is not None or soot_g is not None
         ecu.gave_load |= gives_load
