@@ -9,6 +9,7 @@ import numpy as np
 from sootsense.errors import InputError
 from sootsense.files.tables import Table, collected_warnings, read_table
 from sootsense.replay.history import is_history, play_history
+from sootsense.replay.rows import play_rows
 from sootsense.sensor import Sensor
 from sootsense.signals.conversion import UnitError, unit_of
 from sootsense.signals.feed import Feed, Rank
@@ -17,7 +18,6 @@ from sootsense.signals.table import BUS_NAMES
 
 MAX_STEP_S = 900.0  # the slowest that telematics report
 MAX_SPAN_S = 100 * 365 * 86_400
-_BLOCK_ROWS = 4096
 
 
 def play_tables(
@@ -25,7 +25,7 @@ def play_tables(
 ) -> tuple[int, float, list[str]]:
     """Play the tables one after another. Returns their rows, their duration and any warnings."""
     rows, start_s, warnings = 0, 0.0, []
-    units = {name: unit for channel in sensor.channels for name, unit in channel.signal_units.items()}
+    units = sensor.signal_units
     for path in paths:
         with collected_warnings() as noted:
             table = read_table(path)
@@ -54,10 +54,7 @@ def play_tables(
             warnings.append(
                 f"{path}: many rows share a time, and only the last of each counts. Export finer times"
             )
-        matrix = np.column_stack([times_s, *columns])
-        for first in range(0, len(matrix), _BLOCK_ROWS):
-            for time_s, *values in matrix[first : first + _BLOCK_ROWS].tolist():
-                sensor.read(time_s, zip(feeds, values, strict=True))  # the signal table drops empty cells
+        play_rows(sensor, times_s, feeds, np.array(columns).reshape(len(columns), len(times_s)).T)
         start_s = float(times_s[-1]) + _period_s("", times_s)
     return rows, start_s, warnings
 

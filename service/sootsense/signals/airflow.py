@@ -27,6 +27,6 @@ def friction_nm(displacement_l: float) -> float:
 
 
 def speed_density_kg_h(speed_rpm: float, load_bar: float, displacement_l: float) -> float:
-    boosted_bar = 0.0 if load_bar < 0.0 else load_bar if load_bar < _MOST_BAR else _MOST_BAR
+    boosted_bar = (load_bar if load_bar < _MOST_BAR else _MOST_BAR) * (load_bar > 0.0)
     manifold_kpa = _AMBIENT_KPA + _BOOST_KPA_PER_BAR * boosted_bar
     return _KG_H_PER_KPA_L_RPM * manifold_kpa * displacement_l * speed_rpm

@@ -1,4 +1,7 @@
-"""The present value of every signal: whose it is, how long it is good for, and what follows from it."""
+"""The present value of every signal: whose it is, how long it is good for, and what follows from it.
+
+`columns.py` runs these rules on many rows at once.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,6 +21,7 @@ LEAST_FLOW_SHARE: Final = 0.05  # of what the engine would draw with no boost
 LEAST_POWER_KW: Final = 2.0  # more than a meter reads with the breaker open
 KW_PER_NM_RPM: Final = pi / 30_000
 MIN_STALE_S: Final = 0.5  # USB adapters and loggers hand frames over in bunches
+PERIOD_KEPT: Final = 0.95  # by the moving average of a signal's period, at each reading
 MAX_MAGNITUDE: Final = 1e12  # beyond any measurement, and far inside float32
 
 _INDICATED = Feed("indicated_torque_nm", "torque_pct × reference torque", Rank.DERIVED, 0)
@@ -54,8 +58,8 @@ class SignalTable:
     def __init__(self, reference_torque_nm: float | None = None, displacement_l: float | None = None) -> None:
         self.signals: dict[str, Signal] = defaultdict(Signal)
         self.listeners: list[Callable[[float], None]] = []  # told the time when a watched signal is updated
-        self._heard: list[tuple[str, Signal]] = []  # those that have had a value
-        self._displacement_l = displacement_l
+        self.heard: dict[Signal, str] = {}  # those that have had a value, and the names that they go by
+        self.displacement_l = displacement_l
         self._least_kg_h_rpm = LEAST_FLOW_SHARE * speed_density_kg_h(1.0, 0.0, displacement_l or 0.0)
         self.updated: list[Signal] = []  # the watched signals that the last `update` set
         self._fuel = self["fuel_rate_l_h"]
@@ -90,7 +94,8 @@ class SignalTable:
             if feed is signal.feed or feed == signal.feed:
                 if period_s < inf:
                     since_s = time_s - signal.time_s
-                    period_s = 0.95 * signal.period_s + 0.05 * (since_s if since_s < period_s else period_s)
+                    early_s = period_s - since_s if since_s < period_s else 0.0
+                    period_s -= early_s + PERIOD_KEPT * (period_s - signal.period_s - early_s)
             elif _outranks(signal, feed, time_s):
                 continue
             signal.period_s, good_for_s = period_s, STALE_PERIODS * period_s
@@ -105,11 +110,8 @@ class SignalTable:
                 listener(time_s)
 
     def values(self, time_s: float) -> dict[str, float]:
-        """The valid signals. A flow that nothing measured goes by the name `estimated_flow_kg_h`."""
-        values = {name: signal.value for name, signal in self._heard if time_s <= signal.fresh_until_s}
-        if self._flow.feed is _SPEED_DENSITY and "exhaust_flow_kg_h" in values:
-            values["estimated_flow_kg_h"] = values.pop("exhaust_flow_kg_h")
-        return values
+        """The valid signals."""
+        return {name: signal.value for signal, name in self.heard.items() if time_s <= signal.fresh_until_s}
 
     def statistics(self) -> dict[str, dict[str, float]]:
         return {
@@ -142,8 +144,7 @@ class SignalTable:
 
     def _set(self, signal: Signal, feed: Feed, value: float, time_s: float, fresh_until_s: float) -> None:
         if feed is not signal.feed:
-            if signal.feed is None:
-                self._heard.append((feed.name, signal))
+            self.heard[signal] = "estimated_flow_kg_h" if feed is _SPEED_DENSITY else feed.name
             signal.feed, signal.is_assumed = feed, feed.rank is Rank.ASSUMED
         signal.value, signal.time_s, signal.fresh_until_s = value, time_s, fresh_until_s
         if signal.watched:
@@ -176,8 +177,8 @@ class SignalTable:
         # While cranking, a power meter's noise over a speed near zero would be a huge torque.
         torque_nm = self._power.value / (max(self.speed.value, IDLE_RPM) * KW_PER_NM_RPM)
         self._derive(self._torque, FROM_POWER, torque_nm, self._power)
-        if self._displacement_l:
-            indicated_nm = max(torque_nm + friction_nm(self._displacement_l), 0.0)
+        if self.displacement_l:
+            indicated_nm = max(torque_nm + friction_nm(self.displacement_l), 0.0)
             self._derive(self._indicated, _WITH_FRICTION, indicated_nm, self._power)
 
     def _follow_air(self, time_s: float) -> None:
@@ -190,18 +191,18 @@ class SignalTable:
     def _follow_speed(self, time_s: float) -> None:
         # It takes over a little early, so that losing the ECU's flow does not restart the model.
         flow, handover_s = self._flow, time_s + 2.0 * self.speed.period_s
-        if not self._displacement_l or _outranks(flow, _SPEED_DENSITY, handover_s):
+        if not self.displacement_l or _outranks(flow, _SPEED_DENSITY, handover_s):
             return
         if time_s <= self._torque.fresh_until_s:
-            load_bar = mean_pressure_bar(self._torque.value, self._displacement_l)
+            load_bar = mean_pressure_bar(self._torque.value, self.displacement_l)
         elif time_s <= self._indicated.fresh_until_s:
-            net_nm = self._indicated.value - friction_nm(self._displacement_l)
-            load_bar = mean_pressure_bar(net_nm, self._displacement_l)
+            net_nm = self._indicated.value - friction_nm(self.displacement_l)
+            load_bar = mean_pressure_bar(net_nm, self.displacement_l)
         else:
             load_bar = FULL_LOAD_BAR * (
                 self._percent.value / 100 if time_s <= self._percent.fresh_until_s else 1
             )
-        flow_kg_h = speed_density_kg_h(self.speed.value, load_bar, self._displacement_l)
+        flow_kg_h = speed_density_kg_h(self.speed.value, load_bar, self.displacement_l)
         self._set(flow, _SPEED_DENSITY, flow_kg_h, time_s, self.speed.fresh_until_s)
 
 
