@@ -49,21 +49,21 @@ class FilterTracker:
         self._supervisor.decide(self._now)
 
     def step(self, interval: Interval) -> list[Event]:
-        requested = self._supervisor.request
-        self._now = now = self._diagnostics.step(interval, self._state.biodiesel_pct, requested)
+        supervisor = self._supervisor
+        self._now = now = self._diagnostics.step(interval, self._state.biodiesel_pct, supervisor.request)
         if self._controls or self.model:
-            soot, gain = now.soot, self._supervisor.estimate.knowledge.gain
+            soot, gain = now.soot, supervisor.estimate.knowledge.gain
             self.emitted_g += (soot.seen_g + soot.guessed_g) * gain
             self.bridged_g += soot.guessed_g * gain
         if self._controls:
             estimate = self._observer.step(now)
         else:
-            estimate = self._supervisor.estimate
+            estimate = supervisor.estimate
             if now.running and estimate.known:  # left over from control mode, and out of date from now on
                 self._observer.lose_load()
                 estimate = self._observer.estimate()
-        self._supervisor.step(now, estimate)
-        return self._journal.take()
+        supervisor.step(now, estimate)
+        return self._journal.take() if self._journal.events else []
 
     def set_load(
         self, soot_g: float, *, keeps_ash: bool = False, new_filter: bool = False, estimate: bool = False

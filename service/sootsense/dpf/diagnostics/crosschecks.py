@@ -166,7 +166,7 @@ class Crosschecks:
         """At light load a clean filter may show no drop, so that neither sets the fault nor clears it."""
         self.smooth_kpa -= (dp_kpa - self.smooth_kpa) * expm1(-now.duration_s / SMOOTHING_S)
         if self.smooth_kpa >= NO_DROP_KPA:
-            if journal.faults or journal.timers_s:
+            if "pressure_missing" in journal.open:
                 journal.watch("pressure_missing", False, now.duration_s)
         elif (now.speed_rpm or 0.0) >= WORKING_RPM and dp_kpa < 2 * NO_DROP_KPA:
             bed_c = now.heating.bed_c or 0.0

@@ -86,7 +86,8 @@ FAULTS: Final[dict[str, Fault]] = {
         180, 1200, "control"),
     **_input_faults("pressure", "the pressure drop"),
     "ecu_low": Fault(
-        "the ECU's soot load is stuck or far too low", "the ECU's own fault codes", 180, 300, "control"),
+        "the ECU's soot load is stuck, or far below the estimate",
+        "that regen_active is mapped, and the ECU's own fault codes", 180, 300, "control"),
     "ecu_high": Fault(
         "the ECU's soot load was far above the estimate", "the engine's smoke, and ecu_full_g", 180, 300,
         "control"),
@@ -117,6 +118,13 @@ class Journal:
     faults: set[str] = field(default_factory=set)
     timers_s: dict[str, Amount] = field(default_factory=dict)  # towards setting a fault, or clearing it
     events: list[Event] = field(default_factory=list)
+    # The faults that are set, or on their way. Of any other, nobody need report that it is absent.
+    open: set[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.faults &= FAULTS.keys()  # another release may have saved others
+        self.timers_s = {name: seconds for name, seconds in self.timers_s.items() if name in FAULTS}
+        self.open = self.faults | self.timers_s.keys()
 
     def note(self, event_type: str, **details: Any) -> None:
         self.events.append(Event(event_type, details))
@@ -125,25 +133,25 @@ class Journal:
         """Say whether a fault's condition held for this long. Time that nobody reports does not count."""
         is_set, timers_s = name in self.faults, self.timers_s
         if present != is_set:
+            self.open.add(name)
             timers_s[name] = timers_s.get(name, 0.0) + duration_s
             if timers_s[name] >= (FAULTS[name].clear_s if is_set else FAULTS[name].set_s):
                 self.set_fault(name, present)
         elif name in timers_s:
             timers_s[name] -= duration_s
             if is_set or timers_s[name] <= 0:
-                del timers_s[name]
+                self.set_fault(name, is_set)
 
     def set_fault(self, name: str, present: bool) -> None:
         """At once, with no debounce."""
         self.timers_s.pop(name, None)
+        (self.open.add if present else self.open.discard)(name)
         if present != (name in self.faults):
             self.faults ^= {name}
             self.note("fault" if present else "fault_cleared", fault=name, reason=FAULTS[name].words)
 
     def enter_mode(self, mode: str) -> None:
-        """Drop the faults that nothing in this mode, or in this release, would ever clear."""
-        self.faults &= FAULTS.keys()
-        self.timers_s = {name: seconds for name, seconds in self.timers_s.items() if name in FAULTS}
+        """Drop the faults that nothing in this mode would ever clear."""
         for name, fault in FAULTS.items():
             if fault.mode not in (None, mode):
                 self.set_fault(name, False)
@@ -155,10 +163,6 @@ class Journal:
 
     def distrusts(self, stem: str) -> bool:
         return not self.faults.isdisjoint(DISTRUSTING[stem])
-
-    def is_clear(self, names: frozenset[str]) -> bool:
-        """Whether none of these is set, or on its way to being set."""
-        return names.isdisjoint(self.faults) and names.isdisjoint(self.timers_s)
 
     def active(self) -> tuple[str, ...]:
         return tuple(name for name in FAULTS if name in self.faults) if self.faults else ()

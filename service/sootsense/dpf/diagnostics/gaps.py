@@ -159,11 +159,12 @@ class Gaps:
         if not interval.signals.keys().isdisjoint(TOTALS):
             unseen_s += self._read_totals(interval, settings, journal)
         if running:
-            self.owed_s += unobserved_s * settings.bridge_factor
+            if unobserved_s:
+                self.owed_s += unobserved_s * settings.bridge_factor
             self.counted_s += interval.duration_s
             if unobserved_s > interval.duration_s * 0.5:
                 journal.watch("model_blind", True, interval.duration_s)
-            elif interval.duration_s and (journal.faults or journal.timers_s):
+            elif "model_blind" in journal.open and interval.duration_s:
                 journal.watch("model_blind", False, interval.duration_s)
         return unseen_s
 

@@ -49,7 +49,7 @@ class HeatWatch:
         stage = now.stage = detector.step(sign, True, requested, duration_s)
         now.sign, now.regenerated_s = detector.sign, detector.duration_s
         endless = detector.unbroken_s > self._endless_s
-        if endless or journal.faults:
+        if endless or "regeneration_stuck" in journal.open:
             journal.watch("regeneration_stuck", endless)
 
         witnessed = flagged and self._ecu_is_scaled and "ecu" in values and "ecu_low" not in journal.faults

@@ -7,7 +7,7 @@ from typing import Final
 from sootsense.dpf.diagnostics.conditions import Conditions
 from sootsense.dpf.diagnostics.crosschecks import Crosschecks
 from sootsense.dpf.diagnostics.effort import Effort, load_share
-from sootsense.dpf.diagnostics.faults import Journal
+from sootsense.dpf.diagnostics.faults import DISTRUSTING, Journal
 from sootsense.dpf.diagnostics.gaps import Soot
 from sootsense.dpf.diagnostics.heat import HEAT_INPUTS, HeatWatch
 from sootsense.dpf.diagnostics.limits import Limits
@@ -26,6 +26,7 @@ __all__ = ["Diagnostics", "DiagnosticsState"]
 FILTER_L_PER_ENGINE_L: Final = 1.75
 NO_FLOW_KG_H: Final = 1e-6  # a filtered reading decays towards zero, and its logarithm must not underflow
 COLD_SOAK_S: Final = 1800.0  # after such a stop, any sound thermometer has moved
+MODEL_FAULTS: Final = frozenset(DISTRUSTING["speed"] | DISTRUSTING["load"])  # its soot is then not believed
 RUNNING, STOPPED, SILENT = Engine
 
 
@@ -78,13 +79,12 @@ class Diagnostics:
         state.exhaust = ExhaustWatch()
 
     def service(self) -> None:
-        """A person has set the load, and may have taken a sensor off for good."""
+        """A person has set the load."""
         state = self.state
         state.gaps.close()
         state.polarity = Polarity()
         state.regeneration, state.crosschecks, state.unasked = RegenerationDetector(), Crosschecks(), None
-        for monitor in state.monitors.values():
-            monitor.heard, monitor.jumps = False, 0.0
+        self._screen.service()
 
     def _only_the_ecu_speaks(self, interval: Interval) -> bool:
         """A monitor needs no speed. If it has never had one, a word from the ECU counts as running."""
@@ -120,7 +120,7 @@ class Diagnostics:
         if interval.suspects:
             blamed += [stem for stem in state.monitors if stem in interval.suspects]
         values = self._screen.believe(measured, blamed, state.work, duration_s)
-        if self._journal.faults:
+        if "bus_silent" in self._journal.open:
             self._journal.watch("bus_silent", False, duration_s)
 
         now.speed_rpm, now.load = values.get("speed"), load if "load" in values else None
@@ -167,7 +167,7 @@ class Diagnostics:
         if now.running:
             if tuning.model is None:
                 soot_g, unobserved_s = blind_g_s * duration_s, 0.0
-            elif journal.faults and (journal.distrusts("speed") or journal.distrusts("load")):
+            elif not MODEL_FAULTS.isdisjoint(journal.faults):
                 soot_g, unobserved_s = 0.0, duration_s
             else:
                 blend_pct = interval.signals.get("biodiesel_pct", biodiesel_pct)

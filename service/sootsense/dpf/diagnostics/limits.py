@@ -26,6 +26,7 @@ class Limits:
         if hot != was_hot:
             journal.watch("over_temperature", hot)
         dp_kpa = signals.get("filter_dp_kpa", 0.0)
-        if dp_kpa >= self._warning_kpa or journal.faults or journal.timers_s:
+        if dp_kpa >= self._warning_kpa or "back_pressure_warning" in journal.open:
             journal.watch("back_pressure_warning", dp_kpa >= self._warning_kpa, duration_s)
+        if dp_kpa >= self._alarm_kpa or "back_pressure_high" in journal.open:
             journal.watch("back_pressure_high", dp_kpa >= self._alarm_kpa, duration_s)

@@ -1,10 +1,18 @@
 """Gives each input its checks, and knows which inputs must arrive."""
 
 from collections.abc import Container, Mapping
+from collections.abc import Set as AbstractSet
 
 from sootsense.dpf.diagnostics.effort import Effort
 from sootsense.dpf.diagnostics.faults import Journal
-from sootsense.dpf.diagnostics.signals import FAULTS_OF, INPUTS, InputMonitor
+from sootsense.dpf.diagnostics.signals import (
+    INPUT_FAULTS,
+    INPUTS,
+    STUCK_S,
+    Input,
+    InputMonitor,
+    StuckDetector,
+)
 from sootsense.dpf.diagnostics.state import DiagnosticsState
 from sootsense.dpf.tuning import Tuning
 
@@ -22,7 +30,10 @@ class Screen:
             if taken_off or stem not in state.monitors:
                 state.monitors[stem] = InputMonitor()
         state.named = sorted(named)
-        self._rows = [(stem, each, state.monitors[stem]) for stem, each in INPUTS.items()]
+        self._names: AbstractSet[str] | None = None  # of the signals, when the inputs were last sorted
+        self._only: Container[str] = INPUTS
+        self._present: list[tuple[str, str, Input, InputMonitor, StuckDetector]] = []  # each with its signal
+        self._absent: list[tuple[str, Input, InputMonitor]] = []
 
     def believe(
         self,
@@ -30,24 +41,50 @@ class Screen:
         blamed: Container[str],
         work: Effort,
         duration_s: float,
-        only: Container[str] | None = None,
+        only: Container[str] = INPUTS,
     ) -> dict[str, float]:
         """The inputs that pass. `blamed` are those that other signals, or the ECU, speak against."""
         journal, values = self._journal, {}
-        for stem, spec, monitor in self._rows if only is None else [r for r in self._rows if r[0] in only]:
-            for name in spec.signals:
-                if name in measured:
-                    value = measured[name]
-                    if monitor.check(spec, value, stem in blamed, work, duration_s, journal):
-                        values[stem] = value
-                    break
-            else:
-                has_faults = journal.faults and not journal.is_clear(FAULTS_OF[stem])
-                if monitor.heard or has_faults or stem in self._awaited:
-                    monitor.miss(spec, self.expects(stem), duration_s, journal)
-        if only is None and (self._other_named or journal.faults):
+        if measured.keys() != self._names or only is not self._only:
+            self._sort(measured, only)
+        is_troubled = blamed or not INPUT_FAULTS.isdisjoint(journal.open)
+        for stem, name, spec, monitor, detector in self._present:
+            value = values[stem] = measured[name]
+            if detector.step(value, work, duration_s) > spec.jump:
+                monitor.jumps += 1
+            elif (
+                not (is_troubled or monitor.jumps)
+                and spec.low <= value <= spec.high
+                and (detector.still_s < STUCK_S or value < spec.moves_from)
+            ):
+                continue  # as at nearly every second, there is nothing to check
+            if not monitor.check(spec, value, stem in blamed, duration_s, journal):
+                del values[stem]
+        for stem, spec, monitor in self._absent:
+            if is_troubled or monitor.heard or stem in self._awaited:
+                monitor.miss(spec, self.expects(stem), duration_s, journal)
+        if (self._other_named or "signal_lost" in journal.open) and only is INPUTS:
             journal.watch("signal_lost", not self._other_named <= measured.keys(), duration_s)
         return values
+
+    def _sort(self, measured: Mapping[str, float], only: Container[str]) -> None:
+        self._names, self._only, self._present, self._absent = set(measured), only, [], []
+        for stem, spec in INPUTS.items():
+            name, monitor = (
+                next((each for each in spec.signals if each in measured), None),
+                self._monitors[stem],
+            )
+            if stem in only and name:
+                monitor.heard = True
+                self._present.append((stem, name, spec, monitor, monitor.detector))
+            elif stem in only:
+                self._absent.append((stem, spec, monitor))
+
+    def service(self) -> None:
+        """A sensor may have been taken off for good."""
+        self._names = None
+        for monitor in self._monitors.values():
+            monitor.heard, monitor.jumps = False, 0.0
 
     def expects(self, stem: str) -> bool:
         if stem in self._named:

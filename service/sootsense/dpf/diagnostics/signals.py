@@ -107,27 +107,14 @@ class InputMonitor:
     jumps: Amount = 0.0  # lately
     detector: StuckDetector = field(default_factory=StuckDetector)
 
-    def check(
-        self, spec: Input, value: float, blamed: bool, work: Effort, duration_s: float, journal: Journal
-    ) -> bool:
-        """For a running engine. Returns whether the value can be believed."""
-        detector, self.heard = self.detector, True
-        if detector.step(value, work, duration_s) > spec.jump:
-            self.jumps += 1
-        in_range = spec.low <= value <= spec.high
-        implausible = blamed or not in_range
-        if self.jumps:
-            self.jumps = self.jumps * exp(-duration_s / JUMP_MEMORY_S) if self.jumps > 0.1 else 0.0
-            implausible |= self.jumps > ERRATIC_JUMPS
-        stuck = (
-            detector.still_s >= STUCK_S
-            and spec.moves_from <= value
-            and in_range
-            and detector.should_have_moved(spec)
-        )
-        if not (implausible or stuck) and (
-            not (journal.faults or journal.timers_s) or journal.is_clear(FAULTS_OF[spec.stem])
-        ):
+    def check(self, spec: Input, value: float, blamed: bool, duration_s: float, journal: Journal) -> bool:
+        """For a running engine, once the detector has had the value. Returns whether it can be believed."""
+        self.jumps = self.jumps * exp(-duration_s / JUMP_MEMORY_S) if self.jumps > 0.1 else 0.0
+        in_range, detector = spec.low <= value <= spec.high, self.detector
+        implausible = blamed or not in_range or self.jumps > ERRATIC_JUMPS
+        is_still = in_range and detector.still_s >= STUCK_S and value >= spec.moves_from
+        stuck = is_still and detector.should_have_moved(spec)
+        if not (implausible or stuck) and journal.open.isdisjoint(_FAULTS_OF[spec.stem]):
             return True
         lost_name, implausible_name, stuck_name = _FAULT_NAMES[spec.stem]
         journal.watch(lost_name, False, duration_s)
@@ -141,11 +128,12 @@ class InputMonitor:
         if expected or journal.faults:
             journal.watch(lost, expected, duration_s)
             if not expected or lost in journal.faults:
-                for name in sorted(journal.faults & FAULTS_OF[spec.stem] - {lost, "ecu_silent"}):
+                for name in sorted(journal.faults & _FAULTS_OF[spec.stem] - {lost, "ecu_silent"}):
                     journal.set_fault(name, False)
 
 
-FAULTS_OF: Final = {
+_FAULTS_OF: Final = {
     stem: frozenset(name for name in FAULTS if name.startswith(f"{stem}_")) for stem in INPUTS
 }
+INPUT_FAULTS: Final = frozenset(name for names in _FAULTS_OF.values() for name in names)
 _FAULT_NAMES: Final = {stem: (f"{stem}_lost", f"{stem}_implausible", f"{stem}_stuck") for stem in INPUTS}

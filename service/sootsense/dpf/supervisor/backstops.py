@@ -94,7 +94,7 @@ class Ash:
     ) -> None:
         self.hours += duration_s / 3600
         self.ecu_pct = signals.get("ecu_ash_pct", self.ecu_pct)
-        if (is_due := self.pct(tuning) >= 100.0) or journal.faults:
+        if (is_due := self.pct(tuning) >= 100.0) or "ash_service" in journal.open:
             journal.watch("ash_service", is_due)
 
     def pct(self, tuning: Tuning) -> float:

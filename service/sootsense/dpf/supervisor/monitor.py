@@ -86,7 +86,7 @@ class Monitor(Supervisor):
             ecu.need = None if need is None else round(need)
         if gives_load or (need is not None and not ecu.gave_load):
             ecu.age_s = 0.0
-            if journal.faults or journal.timers_s:
+            if "ecu_silent" in journal.open:
                 journal.set_fault("ecu_silent", False)
         elif ecu.gave_load or ecu.need is not None:
             journal.watch("ecu_silent", True, running_s)
