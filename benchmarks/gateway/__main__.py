@@ -9,7 +9,6 @@ from statistics import median
 import numpy as np
 
 from benchmarks.gateway import measures
-from benchmarks.gateway.replays import replay
 from benchmarks.gateway.rig import SIDES, plain_install
 
 FIGURES = {
@@ -31,8 +30,6 @@ FIGURES = {
     "memory MB, beside imports alone": measures.memory_mb,
     "memory MB, all links, beside imports alone": partial(measures.memory_mb, links=True),
     "start s, beside imports alone": measures.start_s,
-    "replay s, a drive | replay MB": partial(replay, name="truck_drive", repeats=1),
-    "replay s, 21 minutes | replay MB": partial(replay, name="truck_cold_start", repeats=10),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
