@@ -6,6 +6,7 @@ import pytest
 from sootsense.config import load_config
 from sootsense.daemon import clock
 from sootsense.daemon.service import serve
+from sootsense.files.tables import read_table
 from tests.support.engines import linear_model
 from tests.support.history import START_S, stored_records
 
@@ -46,6 +47,20 @@ async def test_each_running_minute_gets_a_row_of_means_and_peaks(make_daemon):
     assert whole["soot_low_g"] < whole["soot_g"] < whole["soot_high_g"]
     assert records[-1]["values"]["soot_g"] == pytest.approx(daemon.status["soot_g"])
     assert records[-1]["level"] == daemon.status["level"]
+
+
+async def test_a_replay_of_the_history_agrees_after_a_burn_in_transient_work(make_daemon, cli, tmp_path):
+    run, history = tmp_path / "run.csv", tmp_path / "history.csv"
+    scenario = "--installation 3 --filter-volume-l 2 --limit-g 8 --initial-soot-g 7 --smokiness 3"
+    cli("simulate", *scenario.split(), "--rate-hz", 1, "--duration-s", 1500, "--out", run)
+    names = ("speed_rpm", "torque_nm", "regen_active", "filter_temp_c", "filter_outlet_temp_c")
+    columns = {name: read_table(run).column(name).tolist() for name in names}
+    daemon = make_daemon(soot_g=7, engine={"displacement_l": 2}, filter={"limit_g": 8})
+    linear_model(tmp_path / "soot.onnx", constant=5)
+    await serve(load_config(daemon.config), Shift(1500, lambda t: {n: v[t] for n, v in columns.items()}))
+    cli("history", "-c", daemon.config, "--out", history)
+    replayed_g = cli("replay", history, "-c", daemon.config, "--initial-soot-g", 7, "--json")["soot_g"]
+    assert replayed_g == pytest.approx(daemon.status["soot_g"], abs=0.4) and replayed_g < 5
 
 
 async def test_a_virtual_sensor_with_no_filter_has_a_history_too(make_daemon, tmp_path):

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Final
 
 from sootsense.daemon.state import State
-from sootsense.dpf.interval import Engine, Interval
+from sootsense.dpf.interval import LOAD_CHANGE, Engine, Interval
 from sootsense.messages import Regeneration
 from sootsense.store.minutes import Minute
 
@@ -28,6 +28,7 @@ class _Sums:
     unobserved_s: float = 0.0
     model_soot_g: float = 0.0
     emitted_g: float = 0.0
+    load_change: float = 0.0
     signals: defaultdict[str, list[tuple[float, float]]] = field(default_factory=lambda: defaultdict(list))
     flags: set[str] = field(default_factory=set)
     faults: set[str] = field(default_factory=set)
@@ -38,6 +39,7 @@ class Recorder:
     def __init__(self, state: State) -> None:
         self._state, self._sensor = state, state.sensor
         self._sums: _Sums | None = None
+        self._load: float | None = None
         self._emitted_g = state.sensor.filter.emitted_g if state.sensor.filter else 0.0
         self._trained_nm = max(
             (
@@ -76,6 +78,7 @@ class Recorder:
             level = status.level.value
             values |= {name: load for name in LOADS if (load := getattr(status, name)) is not None}
             values |= {name: float(name in sums.flags) for name in FLAGS}
+            values[LOAD_CHANGE] = sums.load_change / sums.duration_s
         if sensor.soot:
             values |= {"soot_emitted_g": sums.emitted_g, "model_soot_g": sums.model_soot_g}
         values["unobserved_s"] = sums.unobserved_s
@@ -106,6 +109,9 @@ class Recorder:
         if sensor.filter:
             sums.emitted_g += sensor.filter.emitted_g - self._emitted_g
             self._emitted_g = sensor.filter.emitted_g
+            before, self._load = self._load, sensor.filter.engine_load
+            if before is not None and self._load is not None:
+                sums.load_change += abs(self._load - before)
         # A modelled value goes by another name, so that a replay does not take it for a measurement.
         for name, value in interval.signals.items():
             sums.signals[f"modelled_{name}" if name in modelled else name].append((value, duration_s))

@@ -7,6 +7,8 @@ from typing import Final
 
 TEMPERATURES: Final = ("filter_temp_c", "filter_outlet_temp_c")
 MONITORED: Final = ("ecu_soot_pct", "ecu_soot_g", "regen_need")
+# The mean change of the load in a second. The history keeps it, since a minute's means hide transient work.
+LOAD_CHANGE: Final = "load_change_per_s"
 
 
 class Engine(StrEnum):

@@ -141,6 +141,11 @@ class FilterTracker:
         return self._supervisor.headroom_g / self.gain
 
     @property
+    def engine_load(self) -> float | None:
+        """In the last interval, as a share of a turbo-diesel's usual full load."""
+        return self._now.load
+
+    @property
     def biodiesel_pct(self) -> float:
         return self._state.biodiesel_pct
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sootsense.dpf.interval import LOAD_CHANGE
 from sootsense.errors import InputError
 from sootsense.files.tables import Table, collected_warnings, read_table
 from sootsense.replay.history import is_history, play_history
@@ -37,6 +38,8 @@ def play_tables(
                 n: signal_column(table, n, s, units.get(n, ""))
                 for n, s in _found_by_name(table, sensor).items()
             }
+            if table.has(LOAD_CHANGE):
+                signals[LOAD_CHANGE] = table.column(LOAD_CHANGE).clip(0.0)
             start_s, noted = play_history(table, signals, sensor, start_s)
             warnings += noted
             continue

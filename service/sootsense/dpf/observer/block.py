@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from sootsense.dpf.diagnostics.conditions import Conditions
+from sootsense.dpf.interval import LOAD_CHANGE
 from sootsense.dpf.observer import duty
 from sootsense.dpf.observer.ekf import Array
 from sootsense.dpf.physics import heat, pressure
@@ -59,6 +60,7 @@ class BlockBuilder:
     seen_g: float = 0.0
     guessed_g: float = 0.0
     extrapolated_g: float = 0.0
+    hidden_change: float = 0.0  # of the load
     flow_measured: bool = False
     rows: list[tuple[float | None, ...]] = field(default_factory=list)
 
@@ -72,6 +74,8 @@ class BlockBuilder:
         if now.duration_s and (now.running or now.heating.on):
             self.seconds += now.duration_s
             self.flow_measured = now.flow_measured
+            if LOAD_CHANGE in now.signals:
+                self.hidden_change += now.signals[LOAD_CHANGE] * now.duration_s
             signals = (now.duration_s, seen_g, now.load, now.speed_rpm, now.flow_kg_h, now.dp_kpa)
             self.rows.append(signals + (now.heating.bed_c, now.inlet_c, now.outlet_c) + exposure)  # noqa: RUF005
 
@@ -82,7 +86,7 @@ class BlockBuilder:
             return Block(*totals, Exposure(), last_duty, np.zeros(1 + len(last_duty)), None, None, None)
         columns = np.array(self.rows, dtype=float).T
         seconds, soot_g, load, speed_rpm, flow_kg_h, dp_kpa, bed_c, inlet_c, outlet_c = columns[:9]
-        features = duty.features(load, speed_rpm, seconds, cold)
+        features = duty.features(load, speed_rpm, seconds, cold, self.hidden_change)
         of_flow = np.vstack([np.ones_like(load), features]) * (
             MEASURED_FLOW_ERROR if self.flow_measured else 1
         )

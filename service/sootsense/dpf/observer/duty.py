@@ -19,11 +19,16 @@ COLD: Final = FEATURES.index("cold")
 _CORNERS: Final = np.eye(len(LOADS))
 
 
-def features(load: Array, speed_rpm: Array, duration_s: Array, cold: float) -> Array:
-    """A row for each feature and a column for each sample. An unknown load or speed is a middling one."""
+def features(
+    load: Array, speed_rpm: Array, duration_s: Array, cold: float, hidden_change: float = 0.0
+) -> Array:
+    """A row for each feature and a column for each sample. An unknown load or speed is a middling one.
+
+    `hidden_change` is the sum of the load's changes, where the samples are means that do not show them.
+    """
     load = np.where(np.isnan(load), MIDDLE_LOAD, load).clip(0.0, 1.5)
     speed = np.log(np.where(speed_rpm > 0, speed_rpm, MIDDLE_RPM) / MIDDLE_RPM).clip(-1.0, 1.0)
-    busy = np.abs(np.diff(load)).sum() / max(float(duration_s.sum()), 1.0) / BUSY_PER_S
+    busy = (hidden_change or np.abs(np.diff(load)).sum()) / max(float(duration_s.sum()), 1.0) / BUSY_PER_S
     rows = np.empty((len(FEATURES), len(load)))
     for row, corner in enumerate(_CORNERS):
         rows[row] = np.interp(load, LOADS, corner)
