@@ -137,7 +137,10 @@ class Channel:
         return tallies
 
     def advance(self, time_s: float, ahead: bool = False) -> None:
-        """Step the samples that have ended. `ahead` adds the one that the newest frame all but fills."""
+        """Step the samples that have ended.
+
+        `ahead` also steps the sample that the newest frame falls in, without waiting for it to end.
+        """
         self.coverage.advance(time_s)
         if time_s > self.coverage.fresh_until_s:
             self.finish(self.coverage.fresh_until_s)

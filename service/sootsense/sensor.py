@@ -28,13 +28,13 @@ from sootsense.signals.table import RUNNING_RPM, SignalTable
 
 FILTER_STEP_S: Final = 1.0  # soot is summed at the model's rate; burning and supervision are slower
 SILENCE_STEPS: Final = 10.0  # a step grows to a tenth of a silence, so that a parked week costs nothing
-OVERDUE_PERIODS: Final = 2.5  # a speed this late may be the last before key-off
-RUN_UP_S: Final = 0.1  # before a level, the filter takes every sample: cold, its step is twice as slow
+OVERDUE_PERIODS: Final = 2.5  # if the speed is this late, the key may have been turned off
+RUN_UP_S: Final = 0.1  # this near a level, the filter steps at every sample, so that its code is in cache
 RUNNING, STOPPED, SILENT = Engine  # looking a member up on its class is slow
 
 
 class Sensor:
-    """Any number of models, and perhaps a filter, which is loaded by the channel `soot`."""
+    """Any number of models, and perhaps a filter. The channel `soot` is the model that gives its soot."""
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from pydantic import Field
 from sootsense.schema import Strict
 
 Value: TypeAlias = Any  # a number, or an array
+MAX_MAGNITUDE = 1e12  # beyond any measurement, and far inside float32
 
 DIESEL_KG_L = 0.835
 CELL_DENSITY_KG_M3 = 0.946  # exhaust in an opacimeter's cell, at 100 °C

@@ -9,7 +9,7 @@ import numpy as np
 from sootsense.calibration.problem import Problem, Values
 
 GAINS: Final = (0.01, 100.0)
-BURN_RATES_PER_S: Final = (1e-4, 0.02)  # nine tenths in six hours, and in two minutes
+BURN_RATES_PER_S: Final = (1e-4, 0.02)  # from burning 90 % in six hours to doing so in two minutes
 LONGEST_LIGHT_OFF_S: Final = 1500.0
 FASTEST_PASSIVE_PER_S: Final = 1e-3
 JUMP_SHARE: Final = 0.5  # of an ECU's load, from one block to the next

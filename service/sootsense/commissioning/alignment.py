@@ -14,12 +14,12 @@ Floats = NDArray[np.float64]
 
 STEP_S = 0.1
 MAX_STEPS = 1_000_000  # 27 hours; a longer span is searched in coarser steps
-CHANGE_S = 1.0  # levels correlate at every offset; changes over about a second mark one moment
+CHANGE_S = 1.0  # changes over this time are compared, since levels correlate at any offset
 PEAK_S = 4.0  # offsets this close together are one peak
 MAX_DRIFT = 2e-3  # far beyond a quartz clock's 1e-4
 PART_S = 60.0
 MAX_PARTS = 12
-# The best offset's score over that of the best rival, for each word.
+# For each word of confidence, how many times the runner-up's score the best offset must have.
 CONFIDENCE = {"high": 1.6, "fair": 1.25}
 LEAST_SIGMAS = 6.0  # the best of a million chance offsets reaches about 5
 SAME_QUANTITY = 0.97  # changes that correlate this well are two measurements of one thing

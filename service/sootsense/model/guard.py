@@ -8,9 +8,9 @@ import numpy as np
 from sootsense.model.novelty import Floats
 from sootsense.model.runner import Runner
 from sootsense.model.session import Model, ModelError
+from sootsense.units import MAX_MAGNITUDE
 
 RETRY_S: Final = 1.0  # after a failure; a restart may cost thousands of settling steps
-WILDEST: Final = 1e12  # beyond any measurement
 
 
 class GuardedRunner:
@@ -45,7 +45,7 @@ class GuardedRunner:
         except ModelError as error:
             self._fail(str(error))
             return np.empty(0)
-        sound = abs(estimates) < WILDEST
+        sound = abs(estimates) < MAX_MAGNITUDE
         count = int(sound.argmin())
         if sound[0]:
             self.failure = None

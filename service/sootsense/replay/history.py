@@ -14,7 +14,7 @@ from sootsense.errors import InputError
 from sootsense.files.tables import Table
 from sootsense.files.tabular.clock import read_time_s
 from sootsense.sensor import Sensor
-from sootsense.signals.feed import Feed, Rank
+from sootsense.signals.feed import Feed, Rank, slowest_period_s
 from sootsense.store.minutes import model_label
 
 FLAG: Final = "regen_active"
@@ -36,10 +36,7 @@ def play_history(
     durations_s, (starts_s, warnings) = table.column("duration_s"), _starts_s(table)
     starts_s += start_s
     records = _recorded_soot(table, sensor, warnings)
-    feeds = [
-        Feed(name, "history", Rank.CONFIGURED, inf if name == "reference_torque_nm" else 1.0)
-        for name in signals
-    ]
+    feeds = [Feed(name, "history", Rank.CONFIGURED, slowest_period_s(name, 1.0)) for name in signals]
     stopped = [(feed, 0.0) for feed in feeds if feed.name == "speed_rpm"]
     matrix = np.column_stack([starts_s, durations_s, records, *signals.values()])
     values: dict[str, float] = {}

@@ -1,7 +1,6 @@
 """Feeds the core from tables whose columns are signals."""
 
 from collections.abc import Mapping, Sequence
-from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from sootsense.replay.history import is_history, play_history
 from sootsense.replay.rows import play_rows
 from sootsense.sensor import Sensor
 from sootsense.signals.conversion import UnitError, unit_of
-from sootsense.signals.feed import Feed, Rank
+from sootsense.signals.feed import Feed, Rank, slowest_period_s
 from sootsense.signals.mapping import SignalSource
 from sootsense.signals.table import BUS_NAMES
 
@@ -50,7 +49,12 @@ def play_tables(
             signal_column(table, name, source, units.get(name, "")) for name, source in sources.items()
         ]
         feeds = [
-            Feed(name, "table", Rank.CONFIGURED, _period_s(name, times_s[np.isfinite(column)]))
+            Feed(
+                name,
+                "table",
+                Rank.CONFIGURED,
+                slowest_period_s(name, _period_s(times_s[np.isfinite(column)])),
+            )
             for name, column in zip(sources, columns, strict=True)
         ]
         if any(4 * (np.diff(times_s[np.isfinite(column)]) == 0).sum() > len(column) for column in columns):
@@ -58,7 +62,7 @@ def play_tables(
                 f"{path}: many rows share a time, and only the last of each counts. Export finer times"
             )
         play_rows(sensor, times_s, feeds, np.array(columns).reshape(len(columns), len(times_s)).T)
-        start_s = float(times_s[-1]) + _period_s("", times_s)
+        start_s = float(times_s[-1]) + _period_s(times_s)
     return rows, start_s, warnings
 
 
@@ -104,8 +108,6 @@ def _found_by_name(table: Table, sensor: Sensor) -> dict[str, SignalSource]:
     }
 
 
-def _period_s(name: str, times_s: np.ndarray) -> float:
-    if name == "reference_torque_nm":
-        return inf
+def _period_s(times_s: np.ndarray) -> float:
     steps_s = np.diff(np.unique(times_s))
     return min(float(np.median(steps_s)), MAX_STEP_S) if len(steps_s) else 1.0

@@ -9,7 +9,7 @@ from cantools.database import DecodeError, Message, Signal
 from sootsense.signals import j1939
 from sootsense.signals.conversion import Conversion
 from sootsense.signals.decoder import Field
-from sootsense.signals.feed import Extract
+from sootsense.signals.feed import Extract, slowest_period_s
 from sootsense.signals.frame import EXTENDED
 
 _ANY_SENDER = 0xFE  # what J1939 DBCs put where the source address goes
@@ -23,7 +23,7 @@ def dbc_field(name: str, label: str, message: Message, signal: Signal, to_unit: 
         name,
         label,
         extract=_extractor(message, signal, to_unit, by_pgn),
-        period_s=inf if name == "reference_torque_nm" else period_s,
+        period_s=slowest_period_s(name, period_s),
         pgn=j1939.pgn_of(message.frame_id) if by_pgn else None,
         can_id=None if by_pgn else message.frame_id | EXTENDED * message.is_extended_frame,
     )

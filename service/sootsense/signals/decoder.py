@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
-from math import inf
 from typing import NamedTuple, TypeAlias
 
 from sootsense.signals import j1939, obd
 from sootsense.signals.fault_codes import DM1_PGN, ActiveCodes
-from sootsense.signals.feed import Extract, Feed, Rank, Reading
+from sootsense.signals.feed import Extract, Feed, Rank, Reading, slowest_period_s
 from sootsense.signals.frame import EXTENDED, Frame
 from sootsense.signals.transport import CONTROL_PGN, DATA_PGN, IsoTransport, J1939Transport
 
@@ -126,7 +125,7 @@ class Decoder:
 
     def _obd_route(self, channel: str, can_id: int) -> Route:
         def feed(name: str, pid: int) -> Feed:
-            period_s = inf if name == "reference_torque_nm" else obd.PERIOD_S
+            period_s = slowest_period_s(name, obd.PERIOD_S)
             return Feed(name, f"{channel} 0x{can_id & ~EXTENDED:X} PID {pid:02X}", Rank.OBD, period_s)
 
         def reply(time_s: float, data: bytes) -> list[Reading]:

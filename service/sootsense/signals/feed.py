@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from math import inf
 from typing import Final, NamedTuple, TypeAlias
 
 STALE_PERIODS: Final = 10.0  # a source that has been silent for this long has no value
@@ -26,6 +27,11 @@ class Feed(NamedTuple):
     source: str  # in words, such as "can0 0x00 SPN 190"
     rank: Rank
     period_s: float  # the slowest that it is sent; infinite for a constant
+
+
+def slowest_period_s(name: str, period_s: float) -> float:
+    """The reference torque is a constant of the engine, so it never goes stale, however seldom it is sent."""
+    return inf if name == "reference_torque_nm" else period_s
 
 
 Reading: TypeAlias = tuple[Feed, float]

@@ -12,7 +12,7 @@ from typing import Final
 from sootsense.signals.airflow import FULL_LOAD_BAR, friction_nm, mean_pressure_bar, speed_density_kg_h
 from sootsense.signals.feed import STALE_PERIODS, Feed, Rank, Reading
 from sootsense.signals.j1939 import PARAMETERS
-from sootsense.units import DIESEL_KG_L
+from sootsense.units import DIESEL_KG_L, MAX_MAGNITUDE
 
 RUNNING_RPM: Final = 50.0  # below any cranking speed, above a speed sensor's noise
 IDLE_RPM: Final = 400.0  # any faster, and the engine must be breathing
@@ -22,7 +22,6 @@ LEAST_POWER_KW: Final = 2.0  # more than a meter reads with the breaker open
 KW_PER_NM_RPM: Final = pi / 30_000
 MIN_STALE_S: Final = 0.5  # USB adapters and loggers hand frames over in bunches
 PERIOD_KEPT: Final = 0.95  # by the moving average of a signal's period, at each reading
-MAX_MAGNITUDE: Final = 1e12  # beyond any measurement, and far inside float32
 
 _INDICATED = Feed("indicated_torque_nm", "torque_pct × reference torque", Rank.DERIVED, 0)
 _NET = Feed("torque_nm", "(torque_pct − friction) × reference torque", Rank.DERIVED, 0)
@@ -129,7 +128,7 @@ class SignalTable:
         return time_s <= self._power.fresh_until_s and self._power.value > LEAST_POWER_KW
 
     def _plausible(self, signal: Signal, value: float, time_s: float) -> bool:
-        """Soot is a product of torque and flow, so believing a false zero in either would hide all of it."""
+        """Refuses a wild value, and a false zero in the speed or the flow, which would hide all the soot."""
         if signal is self.speed and self._delivers_power(time_s):  # a broken pickup reads zero
             return False
         if signal is self._flow and self.speed.value > IDLE_RPM:
@@ -165,7 +164,7 @@ class SignalTable:
     def _follow_torque(self, time_s: float) -> None:
         if time_s <= self._reference.fresh_until_s:
             percent, nm_per_pct = self._percent, self._reference.value / 100.0
-            # With no friction on the bus, torque reads high: the smoky side.
+            # With no friction on the bus the torque reads high, which errs towards more soot.
             friction_pct = self._friction.value if time_s <= self._friction.fresh_until_s else 0.0
             self._derive(self._indicated, _INDICATED, percent.value * nm_per_pct, percent)
             self._derive(self._torque, _NET, (percent.value - friction_pct) * nm_per_pct, percent)

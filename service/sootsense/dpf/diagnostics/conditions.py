@@ -15,12 +15,12 @@ NO_HEATING: Final = Heating()
 
 
 class Credit(Enum):
-    """The standing of the burning that was credited on a flag's or a thermometer's word alone."""
+    """Whether soot counts as burned when only a flag or a thermometer says that it was."""
 
     SETTLED = auto()  # the signal has since shown that it works
-    OPEN = auto()
+    OPEN = auto()  # it counts, but may yet be put back
     WITHHELD = auto()  # heat that nobody asked for or flagged counts only once it is borne out
-    REVOKED = auto()
+    REVOKED = auto()  # the signal has proved false, so the soot is put back
 
 
 SETTLED, OPEN, WITHHELD, REVOKED = Credit  # looking a member up on its class is slow

@@ -19,7 +19,7 @@ COOLEST_EXHAUST_C: Final = 35.0  # a thermocouple that is shorted or has fallen 
 APART_K: Final = 130.0  # between the outlet and the bed's temperature as the inlet implies it
 COOL_DOWN_S: Final = 900.0  # after a regeneration, the filter may be hotter than anything explains
 SWEPT_KG_H: Final = 0.036  # of air, for each litre and rpm of a four-stroke engine
-FLOW_SHARES: Final = (0.1, 20.0)  # of that: far beyond any throttle or turbocharger
+FLOW_SHARES: Final = (0.1, 20.0)  # of the swept air: far beyond any throttle or turbocharger
 LOAD_SHARES: Final = (-1.5, 10.0)  # of full load
 CRANKING_RPM: Final = 300.0  # no engine works below this; a speed in rad/s reads so
 NO_LOAD: Final = 0.02
@@ -27,8 +27,8 @@ SWING_K: Final = 50.0
 NO_DROP_KPA: Final = 0.3  # a sensor's zero, and its noise
 WORKING_RPM: Final = 1000.0
 WORKING_LOAD: Final = 0.25  # even a clean filter shows a drop then
-WORKING_C: Final = 280.0  # the same, where no signal gives the load
-BORNE_OUT: Final = 0.85  # of the ECU's load, or of the filter's resistance
+WORKING_C: Final = 280.0  # exhaust this hot shows such work, where no signal gives the load
+BORNE_OUT: Final = 0.85  # real heat lowers the ECU's load, or the filter's resistance, below this share
 
 
 @dataclass(slots=True)
@@ -49,8 +49,8 @@ class Swing:
 
 @dataclass(slots=True)
 class Crosschecks:
-    since_heating_s: Amount = COOL_DOWN_S  # that was flagged or requested
-    since_hot_s: Amount = COOL_DOWN_S  # for any cause
+    since_heating_s: Amount = COOL_DOWN_S  # since a regeneration that was flagged or requested
+    since_hot_s: Amount = COOL_DOWN_S  # since the exhaust was that hot, for any cause
     contradicted_s: dict[str, Amount] = field(default_factory=dict)
     smooth_kpa: float = 0.0
     hot_spell: HotSpell | None = None  # while the flag says off
@@ -133,7 +133,7 @@ class Crosschecks:
         return odd
 
     def _lasting(self, odd: list[str], duration_s: float) -> list[str]:
-        """Time without the contradiction counts back down."""
+        """Those that have been odd for CONTRADICTION_S. Time without the contradiction counts back down."""
         before = dict.fromkeys(odd, 0.0) | self.contradicted_s
         after = {stem: s + duration_s if stem in odd else s - duration_s for stem, s in before.items()}
         self.contradicted_s = {stem: min(s, CONTRADICTION_S) for stem, s in after.items() if s > 0}

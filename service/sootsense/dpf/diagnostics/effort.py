@@ -11,7 +11,7 @@ FULL_LOAD_NM_L: Final = 160.0  # a mean effective pressure of 20 bar
 FUEL_NM_RPM_H_L: Final = 4400 * 30 / pi  # a litre an hour gives 4.4 kW at the pistons
 TYPICAL_SPEED_RPM: Final = 1500.0
 LAG_S: Final = 60.0  # the exhaust's temperature follows the engine about this slowly
-SLOW_LAG_S: Final = 300.0  # and behind a heavy pipe, this slowly
+SLOW_LAG_S: Final = 300.0  # the same, for a thermometer behind a heavy pipe
 STEADY_EFFORT: Final = 0.1
 STEADY_S: Final = 30.0
 
@@ -35,7 +35,9 @@ class Effort:
     lagged: float = 0.0
     steady_s: Amount = 0.0
     steady: bool = False
-    quick_load: float = 0.0  # the load that the exhaust's temperature stands for is between these two
+    quick_load: float = (
+        0.0  # the load, lagged in these two ways; the exhaust's heat follows something between
+    )
     slow_load: float = 0.0
 
     def follow(self, speed_rpm: float, load: float, duration_s: float) -> None:

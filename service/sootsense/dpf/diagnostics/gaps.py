@@ -1,6 +1,7 @@
 """Running that the model did not see: gaps in the signals, and time when the daemon was off.
 
-A silence is bridged on suspicion, and settled by how it ends. Soot here is before any gain.
+While the bus is silent, the engine is assumed to run on. How the silence ends shows whether it did.
+Soot here is before any gain.
 """
 
 from dataclasses import dataclass, field
@@ -15,10 +16,10 @@ from sootsense.dpf.tuning import Amount
 
 RECENT_S: Final = 600.0
 ENOUGH_S: Final = 10.0  # of observed running, for a rate to mean something
-QUIET_S: Final = 3.0  # a bus that is silent this long after a start had no engine running
+QUIET_S: Final = 3.0  # if the bus is silent this long after the daemon starts, the engine was off
 COUNTER_DUE_S: Final = 30.0  # a counter that is broadcast comes this soon after the speed
-ASK_S: Final = 900.0  # how long after a gap the counters may still speak for it
-DOUBTFUL_SHARE: Final = 0.25  # of a long silence, in which the engine is feared to have run
+ASK_S: Final = 900.0  # how long after a gap a counter may still show how much of it was running
+DOUBTFUL_SHARE: Final = 0.25  # the engine is taken to have perhaps run for this share of a long silence
 RUNNING, STOPPED, SILENT = Engine
 
 
@@ -39,7 +40,7 @@ class Silence:
     """What is suspected of the time since the engine was last known to run or to stand."""
 
     seconds: Amount = 0.0
-    held_g: Amount = 0.0  # the model's, on values that were overdue
+    held_g: Amount = 0.0  # the model's soot from overdue values, held back in case of key-off
     bridged_s: Amount = 0.0
     doubtful_s: Amount = 0.0  # in which the engine may have run, beyond what was bridged
 
@@ -56,8 +57,8 @@ class Gaps:
     counted_s: Amount = 0.0  # all running so far, seen or assumed
     leads_s: dict[str, float] = field(default_factory=dict)  # each counter, less counted_s
     tallies: dict[str, Tally] = field(default_factory=dict)
-    open_s: Amount = 0.0  # the length of the gaps that the counters have yet to speak for
-    excused: list[str] = field(default_factory=list)  # counters that cannot speak for the last gap
+    open_s: Amount = 0.0  # the length of the gaps that no counter has accounted for yet
+    excused: list[str] = field(default_factory=list)  # counters that cannot account for the last gap
     back_s: Amount = 0.0  # since the last gap ended
 
     def close(self) -> None:

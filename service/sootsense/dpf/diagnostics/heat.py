@@ -97,7 +97,7 @@ class HeatWatch:
         return OPEN if still or temp_c >= self._regen_c else SETTLED
 
     def _credit_regeneration(self, now: Conditions, temp_c: float | None) -> Credit:
-        """During one, and for as long after it as its heat is in doubt."""
+        """During a regeneration, and afterwards for as long as its heat is unconfirmed."""
         state, detector, work = self._state, self._state.regeneration, self._state.work
         if detector.unbroken_s and not detector.vouched:
             if self._controls and detector.has_started and temp_c is not None and temp_c >= self._regen_c:

@@ -12,8 +12,10 @@ from sootsense.dpf.tuning import Amount
 SMOOTHING_S: Final = 20.0
 WARMING_S: Final = 30.0
 SAME_LOAD: Final = 0.03  # of full load
-BURNED: Final = 0.6  # of the resistance: a wrong temperature or a change of flow does not lower it so far
-PATIENCE_S: Final = 3600.0  # of running
+BURNED: Final = (
+    0.6  # only burning lowers the filter's resistance to this share; no error of flow or heat does
+)
+PATIENCE_S: Final = 3600.0  # of running, in which unflagged heat may still be confirmed
 
 
 @dataclass(slots=True)
@@ -24,7 +26,7 @@ class HotSpell:
     seconds: Amount = 0.0
     witness: float | None = None  # the ECU's load, or else the filter's resistance
     highest: float = 0.0
-    left: float = 1.0  # the least that the witness has been, as a share of its highest before
+    left: float = 1.0  # the lowest that `witness` has fallen, as a share of its peak
 
     def step(self, now: Conditions, temp_c: float) -> None:
         self.seconds += now.duration_s

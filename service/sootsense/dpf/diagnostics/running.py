@@ -17,18 +17,20 @@ LOADED: Final = 0.1  # of full load
 LOADED_S: Final = 120.0  # longer than a slow meter takes to read zero
 WARM_C: Final = 110.0
 SLOWEST_COOLING_S: Final = 7200.0  # the time constant of the best-lagged pipe at rest
-HELD_K: Final = 6.0  # above that cooling, beyond any noise
+HELD_K: Final = 6.0  # exhaust this far above that cooling curve is being heated
 SMOOTHING_S: Final = 20.0
-LAPSE_S: Final = 600.0  # between two signs of the same run
+LAPSE_S: Final = 600.0  # two signs that are further apart are not of the same run
 PURGE_S: Final = 600.0  # a parked heater's blower runs on after it
 LIVE_S: Final = 60.0  # a reading that has moved this recently is not frozen
 
 
 @dataclass(slots=True)
 class ReadingsAtRest:
-    """Those that are fit to show running. To overrule a speed of zero, a reading must also be moving."""
+    """The readings that may show a running engine. To overrule a speed of zero, they must be changing."""
 
-    held: dict[str, tuple[float, float]] = field(default_factory=dict)  # each, and for how long
+    held: dict[str, tuple[float, float]] = field(
+        default_factory=dict
+    )  # by input: its value, and how long it has held
 
     def take(
         self, measured: Mapping[str, float], interval: Interval, journal: Journal

@@ -10,8 +10,9 @@ from sootsense.dpf.tuning import Amount, Share
 
 STUCK_S: Final = 540.0  # of running
 STUCK_EFFORT: Final = 0.25  # 375 rpm or a quarter of full load, which any sound sensor shows
-CATCH_UP_S: Final = 150.0  # for the lagged effort to reach a step that the reading has already shown
-NOISY: Final = 0.5  # white noise changes direction at two readings in three, a flickering last digit at fewer
+CATCH_UP_S: Final = 150.0  # the lagged effort takes this long to follow a step, so it is not counted before
+# White noise changes direction at two readings in three. A flickering last digit does so less often.
+NOISY: Final = 0.5
 JUST_MOVED_S: Final = 5.0
 NOISE_READINGS: Final = 600  # over which the share of changes of direction is taken
 LIVELY_CHANGES: Final = 100
@@ -25,7 +26,7 @@ class Input:
     signals: tuple[str, ...]  # the first that is valid
     low: float
     high: float
-    jump: float = inf  # from one reading to the next; a few are a coarse log, and many a loose contact
+    jump: float = inf  # a larger change is a jump; a few may be a coarse log, but many are a bad contact
     moves_from: float = inf  # at this value or above, it must move when the engine's effort does
     expected: bool = False  # once heard, it is missed even if the configuration does not name it
 
@@ -104,7 +105,7 @@ class StuckDetector:
 @dataclass(slots=True)
 class InputMonitor:
     heard: bool = False
-    jumps: Amount = 0.0  # lately
+    jumps: Amount = 0.0  # a count that fades over JUMP_MEMORY_S
     detector: StuckDetector = field(default_factory=StuckDetector)
 
     def check(self, spec: Input, value: float, blamed: bool, duration_s: float, journal: Journal) -> bool:

@@ -21,7 +21,7 @@ MEMORY_S: Final = 10 * 3600.0
 PLAIN_MEMORY_S: Final = 3600.0
 ENOUGH_S: Final = 600.0  # of running, before any forecast
 LEAST_SIGMA: Final = 0.03  # relative: no two shifts are quite alike
-USUAL_NOVELTY: Final = 0.08
+USUAL_NOVELTY: Final = 0.08  # how far one hour's soot rate usually is from the learned rate
 
 
 def duty_of(temp_c: float | None, load: float | None) -> int:
@@ -141,7 +141,7 @@ class Forecaster:
         room = target - load
         load += float(np.clip(rise.head_start[self.chain.state], -room / 2, room / 2))
         likely_h = _hours(load, target, inflow, burn)
-        # The chain says how the duty will vary from here. How far to trust the chain is in the novelty.
+        # The range allows for the duty varying as the chain says, and for the work having changed (novelty).
         ahead_s = min(max(likely_h * 3600, STEP_S), MEMORY_S)
         duty_variance = rise.variance / STEP_S / ahead_s / inflow**2
         sigma = sqrt(

@@ -17,7 +17,7 @@ class Rung(NamedTuple):
     words: str
 
 
-# Doubt brings a regeneration forward, but only the best estimate calls a person or forbids one.
+# Uncertainty brings a regeneration forward. Only the best estimate raises the alarm or forbids a burn.
 LADDER: Final = {
     Level.UNKNOWN: Rung(None, False, False, True, "the load is unknown"),
     Level.OK: Rung(None, False, False, False, ALL_IS_WELL),

@@ -107,7 +107,7 @@ class Monitor(Supervisor):
             levels.append(self.ladder.level(ecu.ratio, ecu.ratio, state.level))
         if ecu.need is not None:
             levels.append(NEEDS[min(max(ecu.need, 0), len(NEEDS) - 1)])
-        # A controller's own intervals shrink with harder work, but an ECU's may be the only sign of trouble.
+        # Only a monitor raises this fault, since it has no soot rate of its own that would show the trouble.
         self.journal.watch("shrinking_intervals", state.history.shrinking)
         level = max(levels, key=RANK.__getitem__)
         due = RANK[level] >= RANK[Level.REQUIRED]

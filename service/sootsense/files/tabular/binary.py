@@ -22,7 +22,10 @@ from sootsense.files.tabular.streams import Stream, on_one_clock
 log = logging.getLogger(__name__)
 
 _MAX_MATRIX_COLUMNS = 256
-_SMALL_BYTES, _SPARSE_CELLS = 50 << 20, 10_000_000  # so little XML cannot fill a third of so many cells
+_SMALL_BYTES, _SPARSE_CELLS = (
+    50 << 20,
+    10_000_000,
+)  # the XML is too short to fill even a third of the sheet's cells
 
 
 def read_parquet(path: Path) -> Sheet:
