@@ -21,7 +21,7 @@ def reader(cli, tmp_path, broker, monkeypatch):
 
 def test_the_retrofit_guide_ends_with_a_daemon_that_hears_the_plc_and_drives_its_heater(reader):
     said = reader.follow("retrofit.md")
-    assert "genset-1" in said["watch"] and "the grams are good to about" in said["status"]
+    assert "genset-1" in said["watch"] and "the grams may be off by about" in said["status"]
     assert said.keys().isdisjoint({"record", "calibrate"}) and "28.4" in said["set-load"]
     reader.cli("set-load", 48, "-c", "sootsense.toml")  # and not an hour's wait for the soot
     status = reader.heard.wait_for("regeneration", regenerating=True)

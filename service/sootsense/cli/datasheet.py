@@ -48,5 +48,5 @@ def command(load_signal: str, out: Path, as_json: bool, constant_speed: bool, **
     click.echo(
         f"Wrote {out}: soot from speed_rpm and {load_signal}.\n"
         f"It gives {sheet.soot_g_kwh:g} g/kWh over the test cycle, and {rated_g_h:.3g} g/h at rated power.\n"
-        "It is generic: the sensor publishes `calibrated: false` until `sootsense calibrate` has run."
+        "It is generic: the sensor publishes `calibrated: false` until it has learned this engine."
     )

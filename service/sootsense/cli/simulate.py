@@ -40,8 +40,12 @@ if TYPE_CHECKING:
     metavar="PORT|DEVICE",
     help="Play a genset with no CAN in real time: its controller, and an I/O module that runs the heater.",
 )
-@click.option("--cycle", default="nrtc", help="nrtc, light, steady, random, mixed (shifts), or a table.")
-@click.option("--load-pct", type=NUMBER, help="Scales the torque.  [nrtc, random: 70; light: 30; steady: 75]")
+@click.option(
+    "--cycle", default="nrtc", help="nrtc, light, steady, genset, random, mixed (shifts), or a table."
+)
+@click.option(
+    "--load-pct", type=NUMBER, help="Scales the torque.  [nrtc, random: 70; light: 30; steady, genset: 75]"
+)
 @click.option("--idle-s", default=0, help="Idling to add after each cycle.")
 @click.option("--duration-s", type=int, help="The cycle repeats.  [files: one cycle; live: for ever]")
 @click.option("--biodiesel-pct", default=0.0, help="The fuel blend.")

@@ -47,6 +47,8 @@ def _facts(status: dict[str, Any]) -> dict[str, str]:
         "Request": "regenerate now" if status["request"] else "none",
         "Alarm": "yes" if status["alarm"] else "no",
     }
+    if status["online"] and status.get("regenerating"):
+        facts["Regeneration"] = "running"
     if status["load_ratio"] is not None:
         facts["Load"] = f"{status['load_ratio']:.0%} of the limit"
     if status["soot_g"] is not None:

@@ -213,6 +213,8 @@ def snapshot_of(
 def _log(events: list[StoredEvent]) -> None:
     for event in events:
         shown = {
-            k: v for k, v in event.items() if k not in ("id", "type", "time") and not isinstance(v, dict)
+            k: float(f"{v:.6g}") if isinstance(v, float) else v
+            for k, v in event.items()
+            if k not in ("id", "type", "time") and not isinstance(v, dict)
         }
         log.info("%s: %s", event["type"], ", ".join(f"{key} {value!r}" for key, value in shown.items()))

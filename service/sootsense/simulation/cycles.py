@@ -85,6 +85,7 @@ CYCLES: dict[str, tuple[Callable[[int], Cycle], float]] = {
     "nrtc": (lambda _: nrtc(), 70),
     "light": (lambda _: nrtc().with_idle(1200), 30),
     "steady": (lambda _: steady(), 75),
+    "genset": (lambda _: steady(100), 75),
     "random": (random_transient, 70),
 }
 

@@ -81,11 +81,12 @@ def _in_words(sigma: float, state: ObserverState, priors: Priors, by_pressure: b
     }
     *others, last = [words for words, holds in grounds.items() if holds] or ["the model alone"]
     listed = f"{', '.join(others)} and {last}" if others else last
-    said = f"the grams are good to about {5 * max(round(sigma * 20), 1)} %, from {listed}"
+    said = f"the grams may be off by about {5 * max(round(sigma * 20), 1)} %, from {listed}"
     if measured and (state.weighings or sigma <= WELL_SIGMA):
         return said
     weigh = "weigh the filter before a regeneration"
     remedies = {
+        "let the engine run": not state.usual_s,  # until then, it is not known which sensors there are
         "mend the pressure sensor": state.pressure.proven and state.has_pressure and not measured,
         "keep running, until the pressure drop has been seen to rise": state.has_pressure and not measured,
         "fit a pressure sensor and a thermometer": not measured and state.weighings,
