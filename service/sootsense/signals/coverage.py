@@ -11,7 +11,7 @@ class Coverage:
         self.fresh_until_s = -inf  # of all the signals
         self.missing_s = 0.0
         self.failed_s = 0.0  # the signals were there, but their model gave nothing
-        self._signals, self._speed = signals, speed
+        self._signals, self._speed = list(dict.fromkeys(signals)), speed
         self._counted_s = inf
         self.running = False  # when last known
         for signal in (*signals, speed):

@@ -93,8 +93,8 @@ class SignalTable:
             if feed is signal.feed or feed == signal.feed:
                 if period_s < inf:
                     since_s = time_s - signal.time_s
-                    early_s = period_s - since_s if since_s < period_s else 0.0
-                    period_s -= early_s + PERIOD_KEPT * (period_s - signal.period_s - early_s)
+                    step_s = since_s if since_s < period_s else period_s
+                    period_s = step_s + PERIOD_KEPT * (signal.period_s - step_s)
             elif _outranks(signal, feed, time_s):
                 continue
             signal.period_s, good_for_s = period_s, STALE_PERIODS * period_s
