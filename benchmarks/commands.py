@@ -1,16 +1,19 @@
-"""python -m benchmarks.commands: each command's CPU time on one simulated NRTC, and on ten times as much."""
+"""python -m benchmarks.commands [WORD...]: CPU time on one simulated NRTC, and on ten times as much.
 
-import resource
-import shlex
-import subprocess
+It times every command, or those whose name has one of the words.
+"""
+
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from benchmarks.gateway.rig import MODEL
+from benchmarks.recordings import run
 from tests.support.engines import write_config
 
 CYCLE_S = 1238
+SIZES = (1, 10)
 FIT = "--inputs speed_rpm,torque_nm --output opacity_pct"
 COMMANDS = {
     "--help": "--help",
@@ -31,28 +34,22 @@ COMMANDS = {
 }
 
 
-def cpu_s(command: str, folder: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(
-        [sys.executable, "-m", "sootsense", *shlex.split(command)], cwd=folder, capture_output=True
-    )
-    if done.returncode:
-        sys.exit(f"{command}: {done.stderr.decode()}")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def cpu_s(name: str, size: int, root: Path) -> float:
+    with chdir(root / str(size)):
+        return run(f"sootsense {COMMANDS[name].format(seconds=CYCLE_S * size, grams=0.5 * size)}")[0]
 
 
 with tempfile.TemporaryDirectory() as root:
-    folders = {size: Path(root, str(size)) for size in (1, 10)}
-    for size, folder in folders.items():
-        folder.mkdir()
+    for size in SIZES:
+        Path(root, str(size)).mkdir()
         engine = {"displacement_l": 2.0, "reference_torque_nm": None}
-        write_config(folder, engine=engine, model={"path": MODEL}, filter={"limit_g": size})
-    for name, command in COMMANDS.items():
-        small, large = (
-            cpu_s(command.format(seconds=CYCLE_S * n, grams=0.5 * n), folders[n]) for n in folders
-        )
-        print(
-            f"| `{name.replace(',', '`,', 1)}{'`' * (',' not in name)} | {small:.2f} | {large:.2f} |",
-            flush=True,
-        )
+        write_config(Path(root, str(size)), engine=engine, model={"path": MODEL}, filter={"limit_g": size})
+    chosen = [name for name in COMMANDS if not sys.argv[1:] or any(word in name for word in sys.argv[1:])]
+    for name in reversed(COMMANDS):  # a command runs too if a chosen one reads its output
+        if (output := COMMANDS[name].partition("--out ")[2]) and any(output in COMMANDS[n] for n in chosen):
+            chosen.append(name)
+    for name in COMMANDS:
+        if name in chosen:
+            small, large = (cpu_s(name, size, Path(root)) for size in SIZES)
+            command, comma, rest = name.partition(",")
+            print(f"| `{command}`{comma}{rest} | {small:.2f} | {large:.2f} |", flush=True)
