@@ -35,11 +35,14 @@ ROWS = {
     "table, 100 Hz model": ("hours.csv", REPLAY.format("{}", "cell/sootsense.toml")),
     "candump, truck_drive": ("truck_drive.log", REPLAY.format("{}", "sootsense.toml")),
     "candump, truck_cold_start": ("truck_cold_start.log", REPLAY.format("{}", "sootsense.toml")),
+    "candump, simulated": ("simulated.log", REPLAY.format("{}", "cell/sootsense.toml")),
     "ASC": ("truck_drive.asc", REPLAY.format("{}", "sootsense.toml")),
     "BLF": ("truck_drive.blf", REPLAY.format("{}", "sootsense.toml")),
     "MF4": ("truck_drive.mf4", REPLAY.format("{}", "sootsense.toml")),
-    "probe": ("truck_cold_start.log", "probe {}"),
-    "record": ("truck_cold_start.log", "record {} --out recorded.csv"),
+    "probe, truck_cold_start": ("truck_cold_start.log", "probe {}"),
+    "probe, simulated": ("simulated.log", "probe {}"),
+    "record, truck_cold_start": ("truck_cold_start.log", "record {} --out recorded.csv"),
+    "record, simulated": ("simulated.log", "record {} --out recorded.csv"),
     "calibrate, a log": ("truck_cold_start.log", "calibrate -c sootsense.toml --weighing {} 0 5 --dry-run"),
     "calibrate, a table": ("days.csv", "calibrate -c sheet/sootsense.toml --weighing {} 0 10 --dry-run"),
 }
@@ -75,6 +78,8 @@ def recording(name: str, size: int) -> Path:
         simulate(path, 3 * size * 86_400, "--cycle mixed --installation 7 --displacement-l 4.5 --operator")
     elif name == "hours.csv":
         simulate(path, 8 * size * 3600, "--cycle random")
+    elif name == "simulated.log":
+        run(f"sootsense simulate --duration-s {3600 * size} --out {path}")
     elif path.suffix == ".log":
         repeat(SHARED / f"can/{name}.gz", 10 * size, path)
     else:
@@ -122,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--size", type=int, default=1, help="times three days, or ten copies of a log")
+    parser.add_argument("--size", type=int, default=1, help="each input is this many times as long")
     parser.add_argument("--against", default="a2aef19", metavar="COMMIT")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the inputs here, for next time")
     options = parser.parse_args()

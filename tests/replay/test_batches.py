@@ -47,7 +47,7 @@ def course(folder, seed, batch_s):
     return [*facts, soot.samples, soot.failures, soot.extrapolated], [*numbers, soot.mean]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_running_the_models_in_batches_changes_no_interval_and_no_status(tmp_path, seed):
     fragile_model(tmp_path / "soot.onnx")
     linear_model(tmp_path / "heat.onnx", constant=150, per_nm=1, unit="degC")

@@ -1,6 +1,6 @@
 """A steady stretch of a table is taken whole. It must give what its rows give one by one."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -45,12 +45,11 @@ def one_by_one(sensor, times_s, feeds, rows):
 
 def course(folder, seed, play):
     sensor, intervals = sensor_in(folder, engine={"displacement_l": 4.5}), []
-    sensor.on_interval = intervals.append
+    sensor.on_interval, sensor.batch_s, sensor.steps_filter = intervals.append, 100.0, False
     play(sensor, *table(seed))
     sensor.finish(sensor.time_s + 30)
-    facts, numbers = [asdict(interval) for interval in intervals], [sensor.filter.status().soot_g]
-    for each in facts:
-        numbers += [each.pop("soot_g"), each.pop("unobserved_s"), each.pop("outputs")[0] or 0.0]
+    facts = [replace(each, soot_g=0, unobserved_s=0, outputs=()) for each in intervals]
+    numbers = [n for each in intervals for n in (each.soot_g, each.unobserved_s, each.outputs[0] or 0.0)]
     numbers += [value for each in sensor.signal_table.statistics().values() for value in each.values()]
     return facts, numbers
 

@@ -55,9 +55,9 @@ def command(bus: "BusChoice", out: Path | None, force: bool, as_json: bool, **op
         return
 
     survey = Survey(bus.decoder(), bus.signal_table())
-    source = bus.open(survey.decoder, survey.read, survey.count, LISTEN_S)
+    source = bus.open(survey.decoder, survey.signal_table.update, survey.count, LISTEN_S)
     for frames in source:
-        survey.decoder.feed(frames, survey.read)
+        survey.decoder.feed(frames, survey.signal_table.update)
     unavailable = bus.links.unavailable if bus.links else set()
     if not survey.signal_table.speed.count:
         if bus.links and ("speed_rpm" in bus.linked_signals or not bus.can.enabled):

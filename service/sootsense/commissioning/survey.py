@@ -2,15 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from math import inf
 from typing import Any
 
 from sootsense.commissioning.load_signals import LOAD_SIGNALS
 from sootsense.signals import j1939
 from sootsense.signals.decoder import Decoder
-from sootsense.signals.feed import STALE_PERIODS, Feed, Reading
+from sootsense.signals.feed import STALE_PERIODS, Feed
 from sootsense.signals.frame import EXTENDED, Sender
-from sootsense.signals.table import FROM_POWER, RUNNING_RPM, SignalTable
+from sootsense.signals.table import FROM_POWER, RUNNING_RPM, Signal, SignalTable
 
 MAX_IDENTIFIERS = 20_000  # far more than a vehicle has; a bound against noise
 LONGEST_PERIOD_S = 6.0  # of a constant, which J1939 repeats every 5 s
@@ -19,12 +18,12 @@ LEAST_VALID_SHARE = 0.02
 
 @dataclass(slots=True)
 class _Pace:
-    """How often one source speaks. Holes in the recording do not count against it."""
+    """How often a source has spoken since it took its signal over. Holes in the recording do not count."""
 
-    hole_s: float  # a longer step is one
-    last_s: float = -inf
-    steps: int = 0
-    total_s: float = 0.0
+    start_s: float
+    count: int  # the signal's, by then
+    holes: int = 0
+    holes_s: float = 0.0
 
 
 class Survey:
@@ -32,22 +31,13 @@ class Survey:
         self.decoder, self.signal_table = decoder, signal_table
         self.traffic: Counter[Sender] = Counter()  # of data frames
         self._paces: dict[Feed, _Pace] = {}
+        signal_table.on_irregular = self._note
 
     def count(self, traffic: Counter[Sender]) -> None:
         is_full = len(self.traffic) >= MAX_IDENTIFIERS
         self.traffic.update(
             {key: n for key, n in traffic.items() if key in self.traffic} if is_full else traffic
         )
-
-    def read(self, time_s: float, readings: list[Reading]) -> None:
-        self.signal_table.update(time_s, readings)
-        for feed, _ in readings:
-            if (pace := self._paces.get(feed)) is None:
-                pace = self._paces[feed] = _Pace(STALE_PERIODS * min(feed.period_s, LONGEST_PERIOD_S))
-            if (step_s := time_s - pace.last_s) <= pace.hole_s:
-                pace.steps += 1
-                pace.total_s += step_s
-            pace.last_s = time_s
 
     def has(self, name: str) -> bool:
         """A broken sensor often gives one value at power-up, before its ECU finds the fault."""
@@ -89,11 +79,20 @@ class Survey:
             found[name] = {
                 **statistics,
                 "sender": believed.source if believed else None,
-                "rate_hz": self._rate_hz(believed),
+                "rate_hz": self._rate_hz(self.signal_table[name]),
                 "other_senders": others,
             }
         return found
 
-    def _rate_hz(self, feed: Feed | None) -> float | None:
-        pace = self._paces.get(feed) if feed else None
-        return pace.steps / pace.total_s if pace and pace.total_s else None
+    def _note(self, signal: Signal, feed: Feed, time_s: float) -> None:
+        if feed != signal.feed:
+            self._paces[feed] = _Pace(time_s, signal.count + 1)
+        elif (step_s := time_s - signal.time_s) > STALE_PERIODS * min(feed.period_s, LONGEST_PERIOD_S):
+            self._paces[feed].holes += 1
+            self._paces[feed].holes_s += step_s
+
+    def _rate_hz(self, signal: Signal) -> float | None:
+        if not (signal.feed and (pace := self._paces.get(signal.feed))):
+            return None
+        steps, total_s = signal.count - pace.count - pace.holes, signal.time_s - pace.start_s - pace.holes_s
+        return steps / total_s if steps > 0 and total_s > 0 else None

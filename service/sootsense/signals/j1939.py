@@ -101,6 +101,6 @@ def extractor(parameter: Parameter) -> Extract:
     def torque(data: bytes) -> float | None:
         # SPN 4154 adds eighths of a percent. Half of all engines send 15 there, for "not available".
         whole = number(data)
-        return whole if whole is None or data[0] >> 4 > 7 else whole + (data[0] >> 4) / 8
+        return whole if whole is None or data[0] >= 0x80 else whole + (data[0] >> 4) / 8
 
     return torque if parameter.name == "torque_pct" else number

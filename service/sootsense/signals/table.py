@@ -57,6 +57,8 @@ class SignalTable:
     def __init__(self, reference_torque_nm: float | None = None, displacement_l: float | None = None) -> None:
         self.signals: dict[str, Signal] = defaultdict(Signal)
         self.listeners: list[Callable[[float], None]] = []  # told the time when a watched signal is updated
+        # Told first of a reading that is late, is a constant, or comes from another source than the last.
+        self.on_irregular: Callable[[Signal, Feed, float], None] = lambda *_: None
         self.heard: dict[Signal, str] = {}  # those that have had a value, and the names that they go by
         self.displacement_l = displacement_l
         self._least_kg_h_rpm = LEAST_FLOW_SHARE * speed_density_kg_h(1.0, 0.0, displacement_l or 0.0)
@@ -90,13 +92,17 @@ class SignalTable:
             if not signal.doubted_to < value < MAX_MAGNITUDE and not self._plausible(signal, value, time_s):
                 continue
             period_s = feed.period_s
-            if feed is signal.feed or feed == signal.feed:
-                if period_s < inf:
-                    since_s = time_s - signal.time_s
-                    step_s = since_s if since_s < period_s else period_s
-                    period_s = step_s + PERIOD_KEPT * (signal.period_s - step_s)
-            elif _outranks(signal, feed, time_s):
-                continue
+            if feed is not signal.feed and feed != signal.feed:
+                self.on_irregular(signal, feed, time_s)
+                if _outranks(signal, feed, time_s):
+                    continue
+            elif period_s == inf:
+                self.on_irregular(signal, feed, time_s)
+            else:
+                if (step_s := time_s - signal.time_s) > period_s:
+                    self.on_irregular(signal, feed, time_s)
+                    step_s = period_s
+                period_s = step_s + PERIOD_KEPT * (signal.period_s - step_s)
             signal.period_s, good_for_s = period_s, STALE_PERIODS * period_s
             fresh_until_s = time_s + (good_for_s if good_for_s > MIN_STALE_S else MIN_STALE_S)
             self._set(signal, feed, value, time_s, fresh_until_s)
