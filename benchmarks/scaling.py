@@ -1,6 +1,7 @@
 """python -m benchmarks.scaling [WORD...]: CPU seconds for a job, and for ten times as much of it.
 
-It times the Python API, `export` and the Modbus link, on simulated data. Imports are left out.
+It times the Python API, `export` and the Modbus link, on simulated data. The best of three runs counts,
+which leaves out imports. The Modbus jobs run once, in real time.
 """
 
 import sys
@@ -141,7 +142,6 @@ if __name__ == "__main__":
         print(f"{'':28}{'size':>9}{'1×':>9}{'10×':>9}{'ratio':>7}")
         for name, (job, size) in JOBS.items():
             if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
-                if not name.startswith("modbus"):
-                    job(size)  # imports and compiles
-                small_s, large_s = job(size), job(10 * size)
+                runs = 1 if name.startswith("modbus") else 3
+                small_s, large_s = (min(job(each) for _ in range(runs)) for each in (size, 10 * size))
                 print(f"{name:28}{size:9,}{small_s:9.3f}{large_s:9.3f}{large_s / small_s:7.1f}", flush=True)

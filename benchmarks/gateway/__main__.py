@@ -20,9 +20,9 @@ FIGURES = {
     "cpu %, telemetry at 100 Hz, batched": partial(measures.cpu_pct, telemetry_hz=100, batched=True),
     "cpu %, all links": partial(measures.cpu_pct, links=True, seconds=30),
     "cpu %, all links but CAN": measures.cpu_without_can_pct,
-    "latency ms, telemetry": measures.telemetry_latency_ms,
+    "latency ms, telemetry, 99th percentile | median": measures.telemetry_latency_ms,
     "latency ms, level, less the commit | with it | median, less it | with it": measures.level_latency_ms,
-    "lossless frames/s, kernel filters": partial(measures.lossless_frames_s, filtered=True),
+    "lossless frames/s, kernel filters, steady": partial(measures.lossless_frames_s, filtered=True),
     "lossless frames/s, kernel filters, no ramp": partial(
         measures.lossless_frames_s, filtered=True, ramp_s=0
     ),

@@ -1,5 +1,6 @@
 """The far ends of the other links: a Modbus I/O module, a PLC, the open page, and Prometheus."""
 
+import logging
 import threading
 import time
 from collections import Counter
@@ -12,6 +13,8 @@ from pymodbus.client import ModbusTcpClient
 from tests.support.browser import fetch
 from tests.support.modbus import Peer
 from tests.support.requirements import eventually, free_port, listening
+
+logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # or it dumps its frames when a run ends
 
 # Seconds between requests: the page's own, and Prometheus's usual.
 REQUESTS = {"/api/present": 2, "/api/events": 10, "/api/trend": 30, "/metrics": 15}

@@ -103,7 +103,7 @@ def _received(daemon, leaf: str) -> list[tuple[float, dict]]:
     ]
 
 
-def telemetry_latency_ms(side: str, python: Path, seconds: float = 15) -> float:
+def telemetry_latency_ms(side: str, python: Path, seconds: float = 15) -> np.ndarray:
     """From each frame to the first message that shows it, or a later one. The torque numbers the frames."""
     frames = cruising(seconds, lambda n: n % 100)
     with running(side, python, telemetry_hz=100) as daemon:
@@ -115,7 +115,7 @@ def telemetry_latency_ms(side: str, python: Path, seconds: float = 15) -> float:
                 latest = bisect_right(sent_s, received_s) - 1
                 shown = latest - (latest - round(torque_pct)) % 100
                 latencies_s += [received_s - t for t in sent_s[len(latencies_s) : shown + 1]]
-    return 1000 * float(np.percentile(latencies_s[100:], 99))
+    return 1000 * np.percentile(latencies_s[100:], (99, 50))
 
 
 def level_latency_ms(side: str, python: Path, seconds: float = 60) -> np.ndarray:
