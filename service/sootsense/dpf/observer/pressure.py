@@ -26,9 +26,11 @@ from sootsense.dpf.tuning import Amount
 
 SETTLE_S: Final = 240.0  # after a regeneration, the bed is hotter than its sensors say
 FAINTEST_KPA: Final = 3 * RESOLUTION_KPA  # a full load must add this much for the flow to be of use
-NOISE_KPA: Final = 0.05
-NOISE_SHARES: Final = (0.008, 0.015)  # of the drop: in steady work, and what transient work adds
+NOISE_KPA: Final = 0.055
+NOISE_SHARES: Final = (0.005, 0.015)  # of the drop: in steady work, and what transient work adds
 UNCOVERED_NOISE: Final = 0.05  # at flows that a calibration did not see
+ADAPTATION: Final = 0.01  # of the noise's variance to that of the innovations, in each reading
+NOISIEST: Final = 25.0
 TEMPER_SIGMAS: Final = 2.5
 STUCK_RATIO: Final = 0.25  # of the limit: so much soot must move any reading
 FRESH_S: Final = 3600.0  # of running, for which a reading still counts
@@ -58,6 +60,7 @@ class PressureSource:
     rises: int = 0  # readings in a row that would prove it
     main_gate: Gate = field(default_factory=Gate)
     trial_gate: Gate = field(default_factory=Gate)
+    noise: Amount = 1.0  # its variance over the usual, for a sensor or an engine that the law fits less well
     settle_s: Amount = 0.0
     age_s: Amount = FRESH_S
     soot_g: float | None = None  # what the last reading implies by itself
@@ -85,7 +88,7 @@ class PressureSource:
         share = steady + transient * block.soot_duty[TRANSIENT]
         if fitted and not fitted.viscous_low <= means.viscous <= fitted.viscous_high:
             share += UNCOVERED_NOISE
-        sigma_kpa = hypot(NOISE_KPA, share * means.dp_kpa)
+        sigma_kpa = hypot(NOISE_KPA, share * means.dp_kpa) * self.noise**0.5
         return Measurement(means.dp_kpa, lambda x: expected_kpa(x, means, block.flow_duty, priors), sigma_kpa)
 
     def inform_trial(self, trial: Ekf, measurement: Measurement) -> None:
@@ -104,6 +107,8 @@ class PressureSource:
         """A reading that stays far too high is followed. So is a low one, if a trial finds no leak."""
         gate, innovation, tried = self.main_gate, main.innovation(measurement), self.main_gate.low
         passes = gate.passes(innovation.score)
+        excess = min(innovation.score**2, TEMPER_SIGMAS**2) - 1
+        self.noise = min(max(self.noise * (1 + ADAPTATION * excess), 1.0), NOISIEST)
         if gate.high:
             journal.set_fault("pressure_high", True)
             main.inflate(s.LOAD, 1.0)
@@ -147,7 +152,7 @@ class PressureSource:
 
 
 def law_of(x: Array, priors: Priors, warmth: float) -> Law:
-    """Ash and gas slip scale all three resistances alike, so that neither can tell one from another."""
+    """Ash scales all three resistances alike, so that it cannot tell one from another."""
     start, tuning, factor = priors.law, priors.tuning, np.exp(x[s.ASH] - x[s.SLIP] * warmth)
     # A fitted clean resistance includes the soot in the wall, and may even be negative.
     clean = start.clean + max(start.clean, 0.2 * start.per_g * tuning.limit_g) * x[s.CLEAN]
@@ -155,8 +160,10 @@ def law_of(x: Array, priors: Priors, warmth: float) -> Law:
         clean = clean - start.wall * USUAL_FILL * (1 + x[s.PORES])
     # By the cake's resistance, not by its grams, so that the curve's shape cannot pass for a weighing.
     narrowing = 1 + x[s.CURVE] * (np.minimum(x[s.LOAD] * np.exp(x[s.CAKE]), NARROWEST) - 0.5)
-    cake = start.per_g * np.exp(x[s.CAKE] + x[s.PACKING]) * (1 - x[s.CRACK]) * narrowing
-    return Law(clean * factor, start.wall * factor, cake * factor, start.inertial * np.exp(x[s.INERTIA]))
+    cake = start.per_g * np.exp(x[s.CAKE] + x[s.PACKING] - x[s.CAKE_SLIP] * warmth) * (1 - x[s.CRACK])
+    return Law(
+        clean * factor, start.wall * factor, cake * narrowing * factor, start.inertial * np.exp(x[s.INERTIA])
+    )
 
 
 def expected_kpa(x: Array, means: PressureMeans, flow_duty: Array, priors: Priors) -> Value:

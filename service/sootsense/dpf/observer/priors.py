@@ -23,12 +23,12 @@ TRAINED_SHAPE: Final = 0.25
 FITTED_SHAPE: Final = 0.3
 
 # Standard deviations: along the load, then of each other feature.
-GAIN_SHAPE: Final = (0.4, 0.35, 0.35, 0.5, 0.4, 0.6)
-FLOW_SHAPE: Final = (0.13, 0.15, 0.12, 0.18, 0.06, 0.02)
+GAIN_SHAPE: Final = (0.45, 0.35, 0.35, 0.5, 0.4, 0.6)
+FLOW_SHAPE: Final = (0.18, 0.15, 0.12, 0.18, 0.06, 0.02)
 FLOW_SIGMA: Final = 0.12
 # What a flow that is higher than its signal does to the coefficients.
 BY_FLOW: Final = s.along({s.FLOW: 1, s.CLEAN: 1, s.PORES: 1, s.CAKE: 1, s.INERTIA: 2, s.CAPACITY: -1})
-ALIKE_LOAD: Final = 0.3  # errors at loads this far apart are still 60 % alike
+ALIKE_LOAD: Final = 0.23  # errors at loads this far apart are still 60 % alike
 
 # State: its mean and standard deviation.
 START: Final = {
@@ -40,11 +40,12 @@ START: Final = {
     s.INERTIA: (0.0, 0.5),
     s.FILLING: (0.0, 0.9),
     s.COVER: (0.0, 0.5),
-    s.WALL_BURN: (0.0, 0.45),
-    s.CRACKING: (0.3, 0.12),
+    s.WALL_BURN: (0.0, 0.3),
+    s.CRACKING: (0.3, 0.1),
     s.SLOW_CRACKING: (0.5, 0.4),
-    s.COMPACTION: (0.18, 0.1),
-    s.SLIP: (0.25, 0.28),
+    s.COMPACTION: (0.18, 0.12),
+    s.SLIP: (0.1, 0.2),
+    s.CAKE_SLIP: (0.4, 0.22),
     s.ASH: (0.0, 0.01),
     s.ZERO: (0.0, 0.2),
     s.CAPACITY: (0.0, 0.3),
@@ -61,8 +62,8 @@ PASSING: Final = {
     s.WANDER: (0.12, 40 * HOUR_S),
     s.GUESS: (0.5, 10 * HOUR_S),
     s.CLAIM: (0.7, 900.0),
-    s.BURN: (0.25, 600.0),
-    s.MISFIT: (0.018, 1800.0),
+    s.BURN: (0.25, 360.0),
+    s.MISFIT: (0.011, 1800.0),
     s.STRAY: (0.1, 2 * HOUR_S),
 }
 TRAINED_PASSING: Final = {s.DRIFT: (0.08, 1.5 * HOUR_S), s.WANDER: (0.085, 40 * HOUR_S)}
@@ -122,7 +123,7 @@ def _start(tuning: Tuning, substrate: Substrate, trained: bool) -> Ekf:
     if fitted:
         # The fit has taken up the usual effects of flow and temperature, and the flow's mean error.
         table |= {s.CRACKING: (0.1, 0.1), s.PORES: (0.0, FITTED_SHAPE)}
-        for state in (s.CURVE, s.COMPACTION, s.SLIP):
+        for state in (s.CURVE, s.COMPACTION, s.SLIP, s.CAKE_SLIP):
             table[state] = (0.0, FITTED_SHAPE * START[state][1])
         table |= {s.CLEAN: (0.0, fitted.sigma), s.CAKE: (0.0, fitted.sigma)}
         table |= {s.ZERO: (fitted.offset_kpa, 0.05), s.HEAT: (0.0, 0.2), s.INERTIA: (0.0, fitted.sigma)}

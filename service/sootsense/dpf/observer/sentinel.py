@@ -24,8 +24,8 @@ class Change(NamedTuple):
     odds: float  # the logarithm of the likelihood ratio at which it is believed
 
 
-SMOKE: Final = Change(s.SMOKE, log(2), 0.15, grows=False, odds=5.0)
-CRACK: Final = Change(s.LEAK, -0.35, 0.1, grows=False, odds=6.0)
+SMOKE: Final = Change(s.SMOKE, log(2), 0.15, grows=False, odds=4.5)
+CRACK: Final = Change(s.LEAK, -0.35, 0.1, grows=False, odds=5.0)
 LEAK: Final = Change(s.LEAK, -0.03, 0.015, grows=True, odds=5.5)
 CHANGES: Final = (SMOKE, CRACK, LEAK)
 

@@ -54,6 +54,7 @@ CRACKING: Final = _state("cracking")  # a share
 SLOW_CRACKING: Final = _state("slow_cracking")  # what slow burning does of that, a share
 COMPACTION: Final = _state("compaction")  # the exponent of the flow at which a cake was laid
 SLIP: Final = _state("slip")  # the exponent of the temperature
+CAKE_SLIP: Final = _state("cake_slip")  # what the cake's finer pores add to it
 ASH: Final = _state("ash")
 ZERO: Final = _state("zero")  # kPa
 MISFIT: Final = _state("misfit")  # of the law, at this operating point

@@ -21,14 +21,18 @@ ASH_AT_SERVICE: Final = 0.5  # the logarithm of the resistance by then
 EXTRAPOLATION_SHARE: Final = 0.4  # of a guess's error
 
 # Standard deviations of what the step leaves out, each for a whole unit of the change that it goes with.
-WALL_NOISE: Final = 0.1
-FILL_NOISE: Final = 0.17
+WALL_NOISE: Final = 0.2
+SLOW_BURN_NOISE: Final = 0.15  # on the wall
+FILL_NOISE: Final = 0.15
+HABIT_NOISE: Final = (
+    0.15  # on how the pores fill, so that a first loading that misled is not held to for ever
+)
 CRACK_NOISE: Final = 0.1
 PACKING_NOISE: Final = 0.025
 RESIDUE_NOISE: Final = 0.02  # of the limit: what a regeneration leaves is more than its law says
-GAS_HEAT_NOISE: Final = 0.04  # of the heat that the gas gave in a block
+GAS_HEAT_NOISE: Final = 0.06  # of the heat that the gas gave in a block
 BED_NOISE_K: Final = 0.25  # in a minute
-CHURN_NOISE_K: Final = 8.0  # on the gas, in a minute of transient work
+CHURN_NOISE_K: Final = 10.0  # on the gas, in a minute of transient work
 STRAY_TRANSIENT: Final = 3.0  # what transient work adds to the size of STRAY
 APART_DUTY: Final = 0.7  # operating points this far apart have unrelated misfits
 
@@ -112,6 +116,9 @@ def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float)
     ekf.inflate(s.WALL, WALL_NOISE * sqrt(change[s.WALL] * (1 + max(ekf.x[s.PORES], 0.0))))
     filling = process.filled(load_g, added_g, pores_g, cover_g)
     ekf.inflate(s.WALL, FILL_NOISE * max(1 + ekf.x[s.PORES], 0.5) * sqrt(filling))
+    ekf.inflate(s.WALL, SLOW_BURN_NOISE * sqrt(block.exposure.no2 + block.exposure.oxygen))
+    for habit in (s.FILLING, s.COVER):
+        ekf.inflate(habit, HABIT_NOISE * sqrt(filling))
     ekf.inflate(s.CRACK, CRACK_NOISE * sqrt(change[s.CRACK]))
     ekf.inflate(s.PACKING, PACKING_NOISE * sqrt(change[s.LOAD] / (ekf.x[s.LOAD] + change[s.LOAD] + 1e-9)))
     if block.exposure.active:

@@ -3,7 +3,7 @@
 Each value is a float, or an array of the many cases that a Kalman filter's Jacobian needs.
 """
 
-from math import erf, exp, expm1, pi, sqrt
+from math import exp, expm1, inf
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 Value: TypeAlias = Any
 
 PORES_G_L: Final = 0.8  # usually fills 63 % of empty pores
-COVER_G_L: Final = 1.0  # a load that usually lets only 37 % of new soot reach them
+COVER_G_L: Final = 0.8  # a load that usually lets only 37 % of new soot reach them
 HEALING_G_L: Final = 1.2  # closes 63 % of the cracks
 CRACKS_FASTER: Final = 3.0  # the cake has cracked well before it has burned
 
@@ -38,15 +38,15 @@ class Habits(NamedTuple):
 
 def filled(load_g: Value, added_g: Value, pores_g: Value, cover_g: Value) -> Value:
     """The share of the empty pores that new soot fills. A cake keeps it out of them."""
-    return -np.expm1(-added_g / pores_g * np.exp(-(((load_g + added_g / 2) / cover_g) ** 2)))
+    return -np.expm1(-added_g / pores_g * np.exp(-(load_g + added_g / 2) / cover_g))
 
 
 def usual_fill(load_g_l: float) -> float:
     """Of the pores, under a load that was laid in a clean filter."""
-    return -expm1(-sqrt(pi) / 2 * COVER_G_L / PORES_G_L * erf(load_g_l / COVER_G_L))
+    return -expm1(COVER_G_L / PORES_G_L * expm1(-load_g_l / COVER_G_L))
 
 
-USUAL_FILL: Final = usual_fill(10 * COVER_G_L)
+USUAL_FILL: Final = usual_fill(inf)
 
 
 def survival(exposure: Value) -> tuple[Value, Value]:
