@@ -60,7 +60,9 @@ FAULTS: Final[dict[str, Fault]] = {
     "request_timed_out": Fault(
         "the longest request did not burn the load down", "the heater and its controller", mode="control",
         quality=GOOD),
-    "ineffective_regeneration": Fault("the last regeneration barely lowered the load", "the heater"),
+    "ineffective_regeneration": Fault(
+        "the last regeneration barely lowered the load",
+        "the heater, or min_burn_temp_c if the thermometer reads much less than the filter"),
     "repeated_aborts": Fault(
         "regenerations keep being cut short", "what stops the engine or the heater", quality=GOOD),
     "shrinking_intervals": Fault(

@@ -1,7 +1,7 @@
 """The Kalman filter, and what each block, weighing and change of equipment does to it."""
 
 from hashlib import sha256
-from math import log, sqrt
+from math import exp, log, sqrt
 from typing import Final
 
 import numpy as np
@@ -27,6 +27,10 @@ REPLACED: Final = {s.CLEAN: 0.3, s.PORES: 0.5, s.CAKE: 0.1, s.ACTIVE: 0.2, s.NO2
 FAULT_WANDER: Final = {s.SMOKE: 0.3, s.LEAK: 0.25}
 LEAK_SETS: Final = log(0.9)
 LEAK_CLEARS: Final = log(0.93)
+# Under a thin cake, soot that leaves the wall looks much like a leak, so one needs more evidence.
+THIN_G_L: Final = 2.5
+THIN_ODDS: Final = 8.0
+DROPPED_SIGMA: Final = 0.25  # of a load that rested on a source which has failed
 SMOKE_CLEARS: Final = log(1.13)
 USUAL_DUTY_S: Final = 5 * 3600.0
 
@@ -85,7 +89,7 @@ class Learner:
             self.usual_duty + share * (block.soot_duty - self.usual_duty),
         )
         loadings = (block.seen_g + block.guessed_g) * self._gain(self.duty) / priors.tuning.limit_g
-        if state.pressure.is_used(journal) and state.settled_gain:  # what is normal is known by then
+        if state.pressure.is_used(journal) and (state.regenerated or priors.tuning.pressure):
             state.sentinel.step(self.main, block.seconds, loadings)
         for ekf in self.filters:
             predict(ekf, block, priors, watched if ekf is self.main else state.has_pressure, moved)
@@ -120,8 +124,8 @@ class Learner:
             journal.set_fault("pressure_low", True)
         if measurement and source.proven:
             source.note_reading(self.main, measurement, priors)
-        if (raised := journal.faults - before) & {"pressure_low", "ecu_low"}:
-            self._undo_corrections(by_trial="pressure_low" in raised)
+        if (journal.faults - before) & {"pressure_low", "ecu_low"}:
+            self._undo_corrections()
         self._bound()
         return measured
 
@@ -206,12 +210,8 @@ class Learner:
             if name == "engine":
                 state.settled_gain, state.stale, state.feeds, state.flow_measured = {}, False, {}, None
             elif name == "filter":
-                state.pressure, state.heat, state.weighings, self.trial = (
-                    PressureSource(),
-                    HeatSource(),
-                    0,
-                    None,
-                )
+                state.pressure, state.heat, self.trial = PressureSource(), HeatSource(), None
+                state.weighings, state.regenerated = 0, False
             for fault in ("pressure_low", "pressure_high", "ecu_low", "ecu_high", "soot_rate_high"):
                 self._journal.set_fault(fault, False)
         state.pressure.proven |= tuning.pressure is not None and not tuning.rewired
@@ -225,13 +225,14 @@ class Learner:
         """A suspicion starts a trial in which the leak is free to move, and that trial decides."""
         source, journal = self._state.pressure, self._journal
         is_set = "pressure_low" in journal.faults
+        thin = exp(-((self.soot_g / self._priors.substrate.volume_l / THIN_G_L) ** 2))
         if self.trial:
             source.inform_trial(self.trial, measurement)
         elif is_set or source.main_gate.low:
             self.trial = self.main.copy()
             self.trial.inflate(s.LEAK, 1.0)
             source.inform_trial(self.trial, measurement)
-        elif finding := sentinel.find(self.main, s.LEAK):
+        elif finding := sentinel.find(self.main, s.LEAK, THIN_ODDS * thin):
             self.trial = sentinel.given(self.main, finding)
         else:
             return
@@ -253,18 +254,16 @@ class Learner:
         if finding and "soot_rate_high" in journal.faults:
             self.main = sentinel.given(self.main, finding)
 
-    def _undo_corrections(self, by_trial: bool) -> None:
-        """A source may have been failing for some time, so drop whatever it did towards a cleaner filter."""
-        state, before_g = self._state, self.soot_g
-        if by_trial and self.trial:  # it explains what has happened better than the main filter does
-            self.main = self.trial.copy()
-            self.main.reset(s.LEAK, 0.0, 0.0)
-        sentinel.forget(self.main)
-        main, duty = self.main, self.usual_duty
-        soot_g = max(before_g, self.soot_g, state.account.open_loop_g)
-        main.x[s.LOAD] = soot_g / self._priors.tuning.limit_g
-        main.inflate(s.LOAD, (soot_g - before_g) / 2 / self._priors.tuning.limit_g)
-        main.x[s.DRIFT] = 0.0
+    def _undo_corrections(self) -> None:
+        """A source may have been failing for some time, so drop whatever it did towards a cleaner filter.
+
+        The trial's pressure law is not taken: if the alarm were false, it would read too clean afterwards.
+        """
+        main, duty, limit_g = self.main, self.usual_duty, self._priors.tuning.limit_g
+        sentinel.forget(main)
+        load = max(self._state.account.open_loop_g / limit_g, *(ekf.x[s.LOAD] for ekf in self.filters))
+        main.inflate(s.LOAD, max((load - main.x[s.LOAD]) / 2, DROPPED_SIGMA * load))
+        main.x[s.LOAD], main.x[s.DRIFT] = load, 0.0
         lost = max(log(self.settled_gain(duty) / gain_of(main.x, duty)), 0.0)
         main.x[s.GAIN] += lost
         main.inflate(s.GAIN, lost / 2)

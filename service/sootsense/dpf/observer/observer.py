@@ -200,7 +200,7 @@ class Observer:
 
     def _end_regeneration(self) -> None:
         self.flush()
-        self._burned = False
+        self._burned, self.state.regenerated = False, True
         self.state.heat.regenerations += self.state.heat.tracking
         self._learner.settle_gain()
         self._project()

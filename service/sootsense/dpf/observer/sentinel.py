@@ -67,7 +67,7 @@ def forget(ekf: Ekf) -> None:
     ekf.signatures = Signatures.none(s.SIZE, 0)
 
 
-def find(ekf: Ekf, state: int) -> Finding | None:
+def find(ekf: Ekf, state: int, more_odds: float = 0.0) -> Finding | None:
     """The likeliest change of this state, if it is likely enough."""
     d, c = ekf.signatures.d, ekf.signatures.c
     if len(d) != COLUMNS:
@@ -75,7 +75,7 @@ def find(ekf: Ekf, state: int) -> Finding | None:
     information = c + _PRIOR_INFORMATION
     sizes = (d + _SIZES * _PRIOR_INFORMATION) / information
     odds = (sizes**2 * information - _SIZES**2 * _PRIOR_INFORMATION - np.log1p(c / _PRIOR_INFORMATION)) / 2
-    margins = np.where((state == _STATES) & (d * _SIZES > 0), odds - _ODDS, -1.0)
+    margins = np.where((state == _STATES) & (d * _SIZES > 0), odds - _ODDS - more_odds, -1.0)
     best = int(margins.argmax())
     return Finding(best, float(sizes[best]), float(information[best]) ** -0.5) if margins[best] > 0 else None
 
@@ -85,7 +85,7 @@ def given(ekf: Ekf, finding: Finding) -> Ekf:
     signature, changed = ekf.signatures.U[:, finding.column], ekf.copy()
     changed.x += finding.size * signature
     changed.inflate_along(signature, finding.sigma)
-    scale.settle(changed, ekf.x)
+    scale.settle(changed, ekf)
     return changed
 
 

@@ -39,6 +39,7 @@ class ObserverState:
     other_flow_s: Amount = 0.0  # for which the flow has come from its other source
     stale: bool = False  # the calibration no longer holds
     weighings: int = 0
+    regenerated: bool = False  # so that what is normal for this engine and filter has been seen
     has_pressure: bool = False  # and a temperature, when last running
     has_outlet: bool = False  # and an inlet
     warmth: Share = 1.0  # of the engine
