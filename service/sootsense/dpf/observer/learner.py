@@ -159,7 +159,9 @@ class Learner:
             sentinel.forget(self.main)
         for ekf in self.filters:
             if weighed:
-                weighing.weigh(ekf, soot_g, state.has_pressure, priors)
+                weighing.weigh(ekf, soot_g, priors)
+                if state.has_pressure:
+                    weighing.doubt_law(ekf, state.known or priors.tuning.pressure is not None, priors)
             else:
                 weighing.place(ekf, soot_g, sigma_g, priors)
         self._bound()

@@ -62,6 +62,7 @@ PASSING: Final = {
     s.WANDER: (0.12, 40 * HOUR_S),
     s.GUESS: (0.5, 10 * HOUR_S),
     s.CLAIM: (0.7, 900.0),
+    s.FLARE: (0.6, 720.0),
     s.BURN: (0.25, 360.0),
     s.MISFIT: (0.011, 1800.0),
     s.STRAY: (0.1, 2 * HOUR_S),

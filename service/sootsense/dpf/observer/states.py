@@ -39,6 +39,7 @@ ACTIVE: Final = _state("active")
 NO2: Final = _state("no2")
 OXYGEN: Final = _state("oxygen")  # the share of hot exhaust's burning that has been borne out
 CLAIM: Final = _state("claim")  # the same, of burning that the signals disagree on
+FLARE: Final = _state("flare")  # at light-off, when the soot's own heat runs ahead of the thermometers
 BURN: Final = _state("burn")  # from one minute to the next
 
 # The pressure law.

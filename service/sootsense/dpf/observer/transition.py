@@ -56,9 +56,9 @@ def burn_factors(x: Array, watched: bool) -> Exposure:
     """On each kind of exposure. `watched`: a measurement of the load is in use."""
     passing = np.exp(x[s.BURN])
     active, no2 = np.exp(x[s.ACTIVE]) * passing, np.exp(x[s.NO2] + x[s.BURN] / 2)
-    return (
-        Exposure(active, no2, active, x[s.OXYGEN] * passing, x[s.CLAIM]) if watched else Exposure(active, no2)
-    )
+    if not watched:
+        return Exposure(active, no2)
+    return Exposure(active, no2, active * np.exp(x[s.FLARE]), x[s.OXYGEN] * passing, x[s.CLAIM])
 
 
 def predict(ekf: Ekf, block: Block, priors: Priors, watched: bool, moved: float) -> None:

@@ -18,6 +18,7 @@ ESTIMATE_RATIO: Final = 0.05
 SHORTEST_LOADING_H: Final = 0.1  # a `set-load` sooner than this after another corrects it
 SHALLOW_G_L: Final = 1.7
 SHALLOW_SIGMA: Final = 0.45
+UNSEEN_SIGMA: Final = 0.25
 EMPTY_RATIO: Final = 0.1
 # This far below the estimate's range, the filter was cleaned or changed, not weighed.
 CLEANED_LOG: Final = 0.4
@@ -39,7 +40,7 @@ def teaches(ekf: Ekf, soot_g: float, priors: Priors) -> bool:
     return ratio >= max(estimate * exp(-3 * ekf.sigma(s.LOAD) / estimate - CLEANED_LOG), EMPTY_RATIO)
 
 
-def weigh(ekf: Ekf, soot_g: float, by_pressure: bool, priors: Priors) -> None:
+def weigh(ekf: Ekf, soot_g: float, priors: Priors) -> None:
     """In the load's logarithm, which is linear in the gain's and in R1's, however far out they were."""
     ratio, sigma = soot_g / priors.tuning.limit_g, sigma_g(soot_g, priors) / soot_g
     load = max(float(ekf.x[s.LOAD]), sigma * ratio)
@@ -52,10 +53,17 @@ def weigh(ekf: Ekf, soot_g: float, by_pressure: bool, priors: Priors) -> None:
     ekf.update(ekf.innovation(measurement))
     ekf.x[s.LOAD] = ratio
     ekf.rewrite(s.LOAD, s.along({s.LOAD: ratio}))
-    if by_pressure:
-        # In a filter that is nearly clean, the cake's part of the drop cannot be told from the wall's.
-        shallow = exp(-((soot_g / priors.substrate.volume_l / SHALLOW_G_L) ** 2))
-        ekf.inflate_along(s.along({s.LOAD: ratio, s.GAIN: 1, s.CAKE: -1}), SHALLOW_SIGMA * shallow)
+
+
+def doubt_law(ekf: Ekf, started_known: bool, priors: Priors) -> None:
+    """After a weighing, where the cake's part of the drop cannot be told well from the wall's.
+
+    That is so in a filter that is nearly clean, and in one that the sensor has never seen at a known load.
+    """
+    load = ekf.x[s.LOAD]
+    shallow = exp(-((load * priors.tuning.limit_g / priors.substrate.volume_l / SHALLOW_G_L) ** 2))
+    sigma = hypot(SHALLOW_SIGMA * shallow, 0.0 if started_known else UNSEEN_SIGMA)
+    ekf.inflate_along(s.along({s.LOAD: load, s.GAIN: 1, s.CAKE: -1}), sigma)
 
 
 def place(ekf: Ekf, soot_g: float, load_sigma_g: float, priors: Priors) -> None:
