@@ -31,16 +31,18 @@ class Setup(NamedTuple):
     pressure: bool  # and the inlet's temperature
     outlet: bool
     size: bool
-    weighed: bool
+    weighed: int = 0  # just before this regeneration. The retrofit guide suggests the second
 
 
 SETUPS = {
-    "sized": Setup(pressure=True, outlet=True, size=True, weighed=False),
-    "sized-weighed": Setup(pressure=True, outlet=True, size=True, weighed=True),
-    "inlet-weighed": Setup(pressure=True, outlet=False, size=False, weighed=True),
-    "unsized": Setup(pressure=True, outlet=True, size=False, weighed=False),
-    "speed-torque": Setup(pressure=False, outlet=False, size=False, weighed=False),
-    "speed-torque-weighed": Setup(pressure=False, outlet=False, size=False, weighed=True),
+    "sized": Setup(pressure=True, outlet=True, size=True),
+    "sized-weighed": Setup(pressure=True, outlet=True, size=True, weighed=2),
+    "inlet-weighed": Setup(pressure=True, outlet=False, size=False, weighed=2),
+    "sized-weighed-early": Setup(pressure=True, outlet=True, size=True, weighed=1),
+    "inlet-weighed-early": Setup(pressure=True, outlet=False, size=False, weighed=1),
+    "unsized": Setup(pressure=True, outlet=True, size=False),
+    "speed-torque": Setup(pressure=False, outlet=False, size=False),
+    "speed-torque-weighed": Setup(pressure=False, outlet=False, size=False, weighed=2),
 }
 
 # What the sensor hears, the true load in grams after it, and a weighing to give `set_load` after it.
@@ -60,7 +62,7 @@ class Rig:
         self.loading = 1  # goes up in the first second of each regeneration
         self.heating = False
         self._random = random.Random(f"scale {seed}")
-        self._weigh_in = self._random.choice((1, 2)) if setup.weighed else None
+        self._weigh_in = setup.weighed or None
 
     def new_tracker(self) -> FilterTracker:
         tracker = FilterTracker(self.settings, None, self.model)

@@ -13,7 +13,9 @@ from typing import Final
 from sootsense.dpf.observer import states as s
 from sootsense.dpf.observer.ekf import Ekf, Innovation
 
-WHOLLY_TIED: Final = 1 / 3  # a squared correlation
+# A load is wholly tied to the gain once the gain explains these shares of it, and of its variance.
+WHOLE_OF_LOAD: Final = 1 / 2
+WHOLE_OF_DOUBT: Final = 1 / 3
 
 
 def update(ekf: Ekf, innovation: Innovation) -> None:
@@ -25,13 +27,24 @@ def update(ekf: Ekf, innovation: Innovation) -> None:
 def settle(ekf: Ekf, before: Ekf) -> None:
     """After x has been moved from `before` in a straight line."""
     ekf.constrain(s.LOWEST, s.HIGHEST)
-    # A load that the model has counted errs with the gain. One that was given, or is unknown, does not.
-    P, load = before.P, before.x[s.LOAD]
-    tied = min(P[s.LOAD, s.GAIN] ** 2 / (P[s.LOAD, s.LOAD] * P[s.GAIN, s.GAIN] + 1e-12) / WHOLLY_TIED, 1.0)
-    log_scale = s.along({s.GAIN: tied, s.CAKE: tied - 1})
-    moved = float(log_scale @ (ekf.x - before.x))
+    load, tied = before.x[s.LOAD], _tie_to_gain(before)
+    by_drop = (1 - tied) * _share(ekf, s.CAKE, -load)
+    moved = tied * (ekf.x[s.GAIN] - before.x[s.GAIN]) - by_drop * (ekf.x[s.CAKE] - before.x[s.CAKE])
     factor = exp(moved)
     ekf.x[s.LOAD] = max(factor * (ekf.x[s.LOAD] - load * moved), 0.0)
-    row = log_scale * (ekf.x[s.LOAD] - factor * load)
+    row = s.along({s.GAIN: tied, s.CAKE: tied - 1}) * (ekf.x[s.LOAD] - factor * load)
     row[s.LOAD] = factor
     ekf.rewrite(s.LOAD, row)
+
+
+def _tie_to_gain(ekf: Ekf) -> float:
+    """1 for a load that the model has counted, and 0 for one that was given or is unknown."""
+    P = ekf.P
+    explained = P[s.LOAD, s.GAIN] ** 2 / (P[s.GAIN, s.GAIN] * P[s.LOAD, s.LOAD] + 1e-20)
+    return min(_share(ekf, s.GAIN, ekf.x[s.LOAD]), float(explained) / WHOLE_OF_DOUBT)
+
+
+def _share(ekf: Ekf, state: int, slope: float) -> float:
+    """How far the load errs with this state, where `slope` is that of a load which rests on it alone."""
+    whole = WHOLE_OF_LOAD * slope * ekf.P[state, state]
+    return min(max(float(ekf.P[s.LOAD, state] / whole), 0.0), 1.0) if whole else 0.0

@@ -16,8 +16,8 @@ WEIGHING_RATIO: Final = 0.01  # of the limit: the scale's error, and moisture
 ESTIMATE_SHARE: Final = 0.25  # the same two, for a person's estimate
 ESTIMATE_RATIO: Final = 0.05
 SHORTEST_LOADING_H: Final = 0.1  # a `set-load` sooner than this after another corrects it
-SHALLOW_G_L: Final = 1.7
-SHALLOW_SIGMA: Final = 0.45
+SHALLOW_G_L: Final = 2.4
+SHALLOW_SIGMA: Final = 0.37
 UNSEEN_SIGMA: Final = 0.25
 EMPTY_RATIO: Final = 0.1
 # This far below the estimate's range, the filter was cleaned or changed, not weighed.

@@ -22,6 +22,9 @@ GAIN_CHANGE: Final = 0.1  # relative: what a learned gain may yet move by, with 
 
 # While the sensor calibrates itself, its error may be large, and its grave verdicts allow for that.
 SURE_SIGMAS: Final = 2.8  # that the load is under the limit, for `ok`, or over `service`, to latch
+SELF_TAUGHT_SIGMA: Final = (
+    0.17  # the least, for `ok`: such a law is now and then much further out than it knows
+)
 START_SIGMAS: Final = 2.3  # that it is under `service`, to begin a burn
 START_WINDOW: Final = 1.15  # but a burn may always begin this soon after it became due
 
@@ -153,6 +156,8 @@ class Control(Supervisor):
     def _utmost(self, ratio: float) -> float:
         """The highest that the load could well be while the sensor calibrates itself."""
         spread = min(self.estimate.spread, self.estimate.knowledge.grams_sigma, WIDEST_LOG)
+        if not self.tuning.pressure:
+            spread = max(spread, SELF_TAUGHT_SIGMA)
         sigma = self.estimate.sigma_g / self.tuning.limit_g
         return max(ratio * exp(SURE_SIGMAS * spread), ratio + SURE_SIGMAS * sigma)
 
