@@ -37,6 +37,8 @@ def test_a_store_with_minutes_and_its_backup_open_whole(tmp_path, cli, from_back
     restored = restore(load_config(config))
     status = restored.sensor.filter.status()
     assert (status.soot_g, status.inhibited) == (pytest.approx(21.72, abs=0.3), True)
+    gain = status.learned["gain"]
+    assert (gain.value, gain.sigma) == (1.0, 0.19)  # the weighing has narrowed it
     assert [event["serial"] for event in restored.contents.history if "serial" in event] == ["DPF-0042"]
     for by_hour in (False, True):
         batches = History(store).batches(by_hour=by_hour)

@@ -1,4 +1,4 @@
-"""Reads the filter's state as format 1 saved it."""
+"""Reads the filter's state as earlier formats saved it."""
 
 from math import hypot, log, sqrt
 from typing import Any, Final
@@ -16,12 +16,29 @@ WALL_SIGMA: Final = 0.3  # format 1 did not follow the wall's pores
 def from_format_1(old: dict[str, Any], tuning: Tuning) -> dict[str, Any]:
     same_model = old["model_key"].endswith(f" {tuning.model.digest if tuning.model else ''}")
     return {
-        "format": 2,
+        "format": 3,
         "observer": _observer(old["estimator"], old["episode"], same_model, tuning),
         "supervisor": _supervisor(old, tuning),
         "diagnostics": _diagnostics(old),
         **{key: old[key] for key in ("biodiesel_pct", "configured_biodiesel_pct", "faults")},
     }
+
+
+def from_format_2(old: dict[str, Any], tuning: Tuning) -> dict[str, Any]:
+    """It held the gain itself, not its logarithm, and a second Kalman filter in the sentinel's place."""
+    observer = {key: value for key, value in old["observer"].items() if key != "sentinel"}
+    for key in ("main", "before_weighing"):
+        if packed := observer.get(key):
+            observer[key] = packed | {"states": dict(map(_with_log_gain, packed["states"].items()))}
+    settled = dict(observer.get("settled_gain", {}))
+    if "gain" in settled:
+        settled[s.NAMES[s.GAIN]] = log(settled.pop("gain"))
+    return old | {"format": 3, "observer": observer | {"settled_gain": settled}}
+
+
+def _with_log_gain(state: tuple[str, list[float]]) -> tuple[str, list[float]]:
+    name, (mean, sigma) = state
+    return (s.NAMES[s.GAIN], [log(mean), sigma / mean]) if name == "gain" else state
 
 
 def _observer(

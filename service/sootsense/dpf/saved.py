@@ -7,14 +7,15 @@ from typing import Annotated, Any, Final, Literal
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from sootsense.dpf.diagnostics.state import DiagnosticsState
-from sootsense.dpf.migration import from_format_1
+from sootsense.dpf.migration import from_format_1, from_format_2
 from sootsense.dpf.observer.state import ObserverState
 from sootsense.dpf.supervisor.base import SupervisorState
 from sootsense.dpf.tuning import Amount, Tuning
 from sootsense.errors import InputError
 from sootsense.schema import explain
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
+MIGRATIONS: Final = {1: from_format_1, 2: from_format_2}
 
 Blend = Annotated[float, Field(ge=0, le=100)]
 
@@ -22,7 +23,7 @@ Blend = Annotated[float, Field(ge=0, le=100)]
 @with_config(ConfigDict(extra="ignore", allow_inf_nan=False))
 @dataclass(slots=True)
 class Saved:
-    format: Literal[2]
+    format: Literal[3]
     observer: ObserverState
     supervisor: SupervisorState  # it holds the latch, so it has no default either
     diagnostics: DiagnosticsState = field(default_factory=DiagnosticsState)
@@ -46,10 +47,11 @@ def restore(saved: dict[str, Any], tuning: Tuning) -> Saved:
     if isinstance(version := saved.get("format"), int) and version > FORMAT_VERSION:
         raise InputError(f"the filter's state has format {version}, from a later release. Upgrade sootsense.")
     try:
-        return _adapter().validate_python(from_format_1(saved, tuning) if saved.get("format") == 1 else saved)
+        migrate = MIGRATIONS.get(saved.get("format", 0))
+        return _adapter().validate_python(migrate(saved, tuning) if migrate else saved)
     except ValidationError as error:
         raise ValueError(f"the saved filter state is invalid: {explain(error)}") from error
-    except (LookupError, TypeError, ArithmeticError) as error:
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise ValueError(f"the saved filter state is incomplete: {error!r}") from error
 
 
