@@ -16,7 +16,7 @@ from sootsense.dpf.status import Learned
 # Standard deviations of the grams, relative.
 CALIBRATED_SIGMA: Final = 0.22
 WELL_SIGMA: Final = 0.12
-UNMODELLED_SIGMA: Final = 0.05  # of a load from the pressure drop: what no state stands for
+UNMODELLED_SIGMA: Final = 0.03  # of a load from the pressure drop: what no state stands for
 
 
 def knowledge_of(learner: Learner, state: ObserverState, priors: Priors, journal: Journal) -> Knowledge:

@@ -18,7 +18,7 @@ from sootsense.dpf.tuning import Tuning
 
 GUESS_SIGMA: Final = 0.5  # relative, of soot that was bridged or put back
 MOST_DOUBT_RATIO: Final = 0.1  # most long silences are parking, which must not bring a request by itself
-UNMODELLED_RATIO: Final = 0.015  # of the limit: as UNMODELLED_SIGMA, for a nearly clean filter
+UNMODELLED_RATIO: Final = 0.01  # of the limit: as UNMODELLED_SIGMA, for a nearly clean filter
 
 
 class Projection:
