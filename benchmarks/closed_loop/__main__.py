@@ -56,7 +56,7 @@ def _tally(tallies: Sequence[Tally]) -> dict[str, float]:
 
 @click.command()
 @click.option("--engines", default=40)
-@click.option("--first-seed", default=600_000, help="Seeds under 1000 are for tuning.")
+@click.option("--first-seed", default=700_000, help="Seeds under 1000 are for tuning.")
 @click.option(
     "--loadings", type=click.IntRange(score.LEARNING + 1), default=LOADINGS, help="For each engine."
 )

@@ -20,6 +20,13 @@ def test_one_weighing_keeps_a_smoky_engines_filter_safe():
     assert misses(SAFE, safety([life])) == []
 
 
+def test_an_engine_with_no_size_and_no_heat_does_not_drift_clean_before_it_is_weighed():
+    """Nothing ties its pressure law to grams, so a filter that learns them from nothing fails here."""
+    life = live(200_000, "inlet-weighed", loadings=3)
+    assert life.peak_ratio < 1.25 and abs(life.loadings[-1].error_g_l) < 1
+    assert misses(SAFE, safety([life])) == []
+
+
 def test_a_stream_has_one_weighing_just_before_a_regeneration_and_only_its_set_ups_signals():
     moments = list(stream(SEED, "inlet-weighed", loadings=2))
     (index,) = (index for index, (*_, weighing) in enumerate(moments) if weighing is not None)

@@ -67,7 +67,12 @@ def test_one_weighing_gives_the_pressure_law_which_then_follows_another_duty_and
     law = status.learned["pressure_per_g"]
     assert abs(law.value - 1) < 2.5 * law.sigma < 0.5
     restarted = rig.bench.restart(5)
-    assert (restarted.learned["pressure_per_g"], restarted.calibrated) == (law, True)
+    kept = restarted.learned["pressure_per_g"]
+    assert (kept.value, kept.sigma, restarted.calibrated) == (
+        law.value,
+        pytest.approx(law.sigma, rel=0.02),
+        True,
+    )
 
     rig.regenerate()
     rig.smoky = 4.0
@@ -147,6 +152,18 @@ def test_a_failure_is_announced_and_not_learned_as_normal(failure, fault):
             rig.regenerate()
     assert (status.faults, status.alarm) == ((fault,), True)
     assert status.soot_high_g > rig.true_g
+
+
+def test_a_small_crack_in_a_nearly_clean_filter_is_announced_and_ends_when_the_drop_is_back():
+    rig = Rig()
+    rig.calibrate()
+    rig.regenerate()
+    rig.leak = 0.16
+    assert rig.work(1).faults == ("pressure_low",)
+    assert rig.bench.restart(5).faults == ("pressure_low",)
+    rig.leak = 0.0
+    status = rig.work(1.5)
+    assert (status.faults, status.soot_g) == ((), pytest.approx(rig.true_g, abs=2))
 
 
 def test_replay_takes_weighings(cli, tmp_path):

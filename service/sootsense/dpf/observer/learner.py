@@ -1,7 +1,7 @@
 """The Kalman filter, and what each block, weighing and change of equipment does to it."""
 
 from hashlib import sha256
-from math import exp, log, sqrt
+from math import log, sqrt
 from typing import Final
 
 import numpy as np
@@ -27,9 +27,6 @@ REPLACED: Final = {s.CLEAN: 0.3, s.PORES: 0.5, s.CAKE: 0.1, s.ACTIVE: 0.2, s.NO2
 FAULT_WANDER: Final = {s.SMOKE: 0.3, s.LEAK: 0.25}
 LEAK_SETS: Final = log(0.9)
 LEAK_CLEARS: Final = log(0.93)
-# Under a thin cake, soot that leaves the wall looks much like a leak, so one needs more evidence.
-THIN_G_L: Final = 2.5
-THIN_ODDS: Final = 8.0
 DROPPED_SIGMA: Final = 0.25  # of a load that rested on a source which has failed
 SMOKE_CLEARS: Final = log(1.13)
 USUAL_DUTY_S: Final = 5 * 3600.0
@@ -187,6 +184,10 @@ class Learner:
             ekf.P[s.FLOW_SHAPE, s.FLOW_SHAPE] += self._priors.start.P[s.FLOW_SHAPE, s.FLOW_SHAPE]
         self._journal.note("rewired")
 
+    @property
+    def _load_g_l(self) -> float:
+        return self.soot_g / self._priors.substrate.volume_l
+
     def _gain(self, duty: Array) -> float:
         return self._priors.tuning.gain * float(gain_of(self.main.x, duty))
 
@@ -227,14 +228,13 @@ class Learner:
         """A suspicion starts a trial in which the leak is free to move, and that trial decides."""
         source, journal = self._state.pressure, self._journal
         is_set = "pressure_low" in journal.faults
-        thin = exp(-((self.soot_g / self._priors.substrate.volume_l / THIN_G_L) ** 2))
         if self.trial:
             source.inform_trial(self.trial, measurement)
         elif is_set or source.main_gate.low:
             self.trial = self.main.copy()
             self.trial.inflate(s.LEAK, 1.0)
             source.inform_trial(self.trial, measurement)
-        elif finding := sentinel.find(self.main, s.LEAK, THIN_ODDS * thin):
+        elif finding := sentinel.find(self.main, s.LEAK, self._load_g_l):
             self.trial = sentinel.given(self.main, finding)
         else:
             return
@@ -251,7 +251,7 @@ class Learner:
                 self.main.rewrite(s.GAIN, s.along({s.GAIN: 1, s.SMOKE: 1}))
                 self.main.reset(s.SMOKE, 0.0, 0.0)
             return
-        finding = sentinel.find(self.main, s.SMOKE)
+        finding = sentinel.find(self.main, s.SMOKE, self._load_g_l)
         journal.watch("soot_rate_high", finding is not None, seconds)
         if finding and "soot_rate_high" in journal.faults:
             self.main = sentinel.given(self.main, finding)

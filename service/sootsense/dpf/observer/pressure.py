@@ -13,7 +13,7 @@ import numpy as np
 
 from sootsense.dpf.diagnostics.conditions import Conditions
 from sootsense.dpf.diagnostics.faults import Journal
-from sootsense.dpf.observer import scale
+from sootsense.dpf.observer import scale, sentinel
 from sootsense.dpf.observer import states as s
 from sootsense.dpf.observer.block import Block, PressureMeans
 from sootsense.dpf.observer.duty import TRANSIENT
@@ -107,6 +107,7 @@ class PressureSource:
         """A reading that stays far too high is followed. So is a low one, if a trial finds no leak."""
         gate, innovation, tried = self.main_gate, main.innovation(measurement), self.main_gate.low
         passes = gate.passes(innovation.score)
+        sentinel.notice(main, innovation.score)
         excess = min(innovation.score**2, TEMPER_SIGMAS**2) - 1
         self.noise = min(max(self.noise * (1 + ADAPTATION * excess), 1.0), NOISIEST)
         if gate.high:
