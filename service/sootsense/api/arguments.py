@@ -36,6 +36,7 @@ class Arguments(Strict):
     progress: Callable[..., Any] | None = None
     period_s: float = Field(default=1.0, gt=0)
     soot_g: float = 0.0
+    estimate: bool = False
     initial_soot_g: float | None = None
     set_loads: dict[float, float] | None = None
 

@@ -23,6 +23,7 @@ from sootsense.daemon.restore import restore
 from sootsense.daemon.sampler import Sampler
 from sootsense.daemon.state import State
 from sootsense.daemon.supply import check_supply
+from sootsense.daemon.tasks import cancel
 from sootsense.daemon.watchdog import Watchdog
 from sootsense.daemon.web.metrics import DaemonCollector
 from sootsense.daemon.web.site import Site
@@ -104,10 +105,9 @@ async def _run(
         raise
     finally:
         systemd.notify("STOPPING=1")
-        for task in tasks:
-            task.cancel()
         persistence.stop()
-        await asyncio.wait([*tasks, persisting])
+        await cancel(tasks)
+        await asyncio.wait([persisting])
         try:
             state.sensor.flush()
             state.record(state.sensor.take_events())

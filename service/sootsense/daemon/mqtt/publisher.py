@@ -15,6 +15,7 @@ from sootsense.daemon.mqtt.broker import SESSION_TAKEN_OVER, UNSPECIFIED_ERROR, 
 from sootsense.daemon.mqtt.client import Client, MqttError
 from sootsense.daemon.mqtt.inbound import Inbound
 from sootsense.daemon.state import State
+from sootsense.daemon.tasks import cancel
 from sootsense.messages import HEARTBEAT_S, Regeneration, topic
 
 GOODBYE_S: Final = 3.0
@@ -56,8 +57,7 @@ class Publisher:
         self._farewell.set_result(reason)
         if self._state.connected:
             await asyncio.wait([running], timeout=GOODBYE_S)
-        running.cancel()
-        await asyncio.wait([running])
+        await cancel([running])
 
     def _will(self) -> Will | None:
         if self._state.status is None:
