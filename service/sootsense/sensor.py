@@ -101,8 +101,8 @@ class Sensor:
         latest = times_s.searchsorted(ends_s) - 1
         valid = {name: s for s, name in table.heard.items() if end_s <= s.fresh_until_s}
         columns = (courses[s][latest].tolist() if s in courses else repeat(s.value) for s in valid.values())
-        for now_s, values in zip(ends_s, zip(*columns, strict=False), strict=True):
-            signals = dict(zip(valid, values, strict=False))
+        each_second = map(dict, map(zip, repeat(tuple(valid)), zip(*columns, strict=False)))
+        for now_s, signals in zip(ends_s, each_second, strict=True):
             self._waiting.append(
                 Interval(now_s - self._ended_s, engine, 0.0, 0.0, False, signals, end_s=now_s)
             )

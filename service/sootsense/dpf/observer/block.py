@@ -19,6 +19,7 @@ SLIP_REFERENCE_K: Final = 623.0
 MEASURED_FLOW_ERROR: Final = 0.3  # of an estimated flow's
 FULL: Final = 0.7  # of a block, for its mean pressure to count
 END_SAMPLES: Final = 5
+SIGNALS: Final = 9  # in a row, ahead of its exposures
 
 
 class PressureMeans(NamedTuple):
@@ -62,7 +63,7 @@ class BlockBuilder:
     extrapolated_g: float = 0.0
     hidden_change: float = 0.0  # of the load
     flow_measured: bool = False
-    rows: list[tuple[float | None, ...]] = field(default_factory=list)
+    rows: list[float | None] = field(default_factory=list)  # end to end, which numpy takes in fastest
 
     def add(self, now: Conditions, exposure: Exposure) -> None:
         seen_g = now.soot.seen_g
@@ -76,20 +77,25 @@ class BlockBuilder:
             self.flow_measured = now.flow_measured
             if LOAD_CHANGE in now.signals:
                 self.hidden_change += now.signals[LOAD_CHANGE] * now.duration_s
-            signals = (now.duration_s, seen_g, now.load, now.speed_rpm, now.flow_kg_h, now.dp_kpa)
-            self.rows.append(signals + (now.heating.bed_c, now.inlet_c, now.outlet_c) + exposure)  # noqa: RUF005
+            self.rows += (now.duration_s, seen_g, now.load, now.speed_rpm, now.flow_kg_h, now.dp_kpa)
+            self.rows += (now.heating.bed_c, now.inlet_c, now.outlet_c)
+            self.rows += exposure
 
     def build(self, last_duty: Array, cold: float) -> Block:
         share = self.extrapolated_g / self.seen_g if self.seen_g else 0.0
         totals = (self.seconds, self.seen_g, self.guessed_g, share)
         if not self.rows:
             return Block(*totals, Exposure(), last_duty, np.zeros(1 + len(last_duty)), None, None, None)
-        columns = np.array(self.rows, dtype=float).T
-        seconds, soot_g, load, speed_rpm, flow_kg_h, dp_kpa, bed_c, inlet_c, outlet_c = columns[:9]
-        features = duty.features(load, speed_rpm, seconds, cold, self.hidden_change)
-        of_flow = np.vstack([np.ones_like(load), features]) * (
-            MEASURED_FLOW_ERROR if self.flow_measured else 1
+        columns = (
+            np.fromiter(self.rows, float, len(self.rows))
+            .reshape(-1, SIGNALS + len(Exposure._fields))
+            .T.copy()
         )
+        seconds, soot_g, load, speed_rpm, flow_kg_h, dp_kpa, bed_c, inlet_c, outlet_c = columns[:SIGNALS]
+        features = duty.features(load, speed_rpm, seconds, cold, self.hidden_change)
+        of_flow = np.concatenate((np.ones((1, len(load))), features))
+        if self.flow_measured:
+            of_flow *= MEASURED_FLOW_ERROR
         by_soot = soot_g if soot_g.any() else seconds
         by_soot = by_soot / by_soot.sum()
         laying_kg_h = float(flow_kg_h @ by_soot)
@@ -106,12 +112,12 @@ class BlockBuilder:
                 pressure.dynamic_flow(flow_kg_h, bed_c),
                 viscous * np.log((bed_c + KELVIN) / SLIP_REFERENCE_K),
             )
-            mean_kpa, mean_viscous, dynamic, warm = (np.nan_to_num(terms) @ weights / valid_s).tolist()
+            mean_kpa, mean_viscous, dynamic, warm = (np.where(valid, terms, 0.0) @ weights / valid_s).tolist()
             moved = bool(np.ptp(dp_kpa[valid]))
             means = PressureMeans(mean_kpa, mean_viscous, dynamic, warm / mean_viscous, moved)
         return Block(
             *totals,
-            Exposure(*columns[9:].sum(axis=1).tolist()),
+            Exposure(*columns[SIGNALS:].sum(axis=1).tolist()),
             features @ by_soot,
             of_flow @ by_flow / by_flow.sum(),
             laying_kg_h if laying_kg_h > 0 else None,

@@ -39,10 +39,21 @@ class Estimate:
     doubt_g: float  # a further standard deviation, which is no factor
     guessed_g: float  # the part of the load that was bridged, and has not been measured since
     knowledge: Knowledge
-    sources: dict[str, float]  # each source's own estimate
+    model_g: float  # these three are each source's own estimate
+    pressure_g: float | None
+    ecu_g: float | None
     fresh: bool  # a measurement has confirmed the load since the last burning
     active: float = 0.0  # this interval's exposures
     passive: float = 0.0
+
+    @property
+    def sources(self) -> dict[str, float]:
+        loads_g = {
+            "model": self.model_g if self.known else None,
+            "pressure": self.pressure_g,
+            "ecu": self.ecu_g,
+        }
+        return {name: load_g for name, load_g in loads_g.items() if load_g is not None}
 
     @property
     def sigma_g(self) -> float:

@@ -79,11 +79,6 @@ class Projection:
         doubt_g = account.doubt_g
         if open_g or self._guessed_g or soot.open_doubt_g:
             doubt_g = hypot(self._with_doubt(soot.open_doubt_g), GUESS_SIGMA * (open_g + self._guessed_g))
-        sources = {"model": account.open_loop_g * old + new_g * self._open_loop_share} if state.known else {}
-        if state.pressure.soot_g is not None and state.pressure.age_s < pressure.FRESH_S:
-            sources["pressure"] = state.pressure.soot_g
-        if state.ecu.soot_g is not None and state.ecu.age_s < ecu.FRESH_S:
-            sources["ecu"] = state.ecu.soot_g
         soot_g = self._start_g * old + new_g + open_g + (account.on_trust_g if withheld else 0.0)
         return Estimate(
             state.known,
@@ -93,7 +88,9 @@ class Projection:
             doubt_g,
             account.guessed_g * old + self._guessed_g + open_g,
             knowledge,
-            sources,
+            account.open_loop_g * old + new_g * self._open_loop_share,
+            state.pressure.soot_g if state.pressure.age_s < pressure.FRESH_S else None,
+            state.ecu.soot_g if state.ecu.age_s < ecu.FRESH_S else None,
             fresh,
             active,
             passive,

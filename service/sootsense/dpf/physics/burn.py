@@ -58,9 +58,9 @@ class Burner:
                 self.glow_s = max(self.glow_s - duration_s, 0.0) if is_hot else 0.0
                 return Exposure(0.0, no2, whole * oxygen_share(bed_c, tuning))
             hottest_c = tuning.settings.regen_temp_c
-            oxygen = whole * oxygen_share(min(bed_c, hottest_c), tuning)
-            claimed = whole * oxygen_share(bed_c, tuning) - oxygen if bed_c > hottest_c else 0.0
-            return Exposure(0.0, no2, 0.0, oxygen, claimed)
+            burned = whole * oxygen_share(bed_c, tuning)
+            oxygen = whole * oxygen_share(hottest_c, tuning) if bed_c > hottest_c else burned
+            return Exposure(0.0, no2, 0.0, oxygen, burned - oxygen)
 
         self.heated_s += duration_s
         lit = min(max(self.heated_s - active.light_off_s, 0.0) / duration_s, 1.0) if duration_s else 0.0
@@ -90,7 +90,8 @@ def oxygen_share(bed_c: float, tuning: Tuning) -> float:
     """Of the active rate, which holds at the temperature of its calibration."""
     active = tuning.active
     reference_c = active.temp_c if active.follows_temp and active.temp_c else OXYGEN_REFERENCE_C
-    return min(arrhenius(bed_c, reference_c, OXYGEN_ENERGY_KJ_MOL), FASTEST)
+    share = arrhenius(bed_c, reference_c, OXYGEN_ENERGY_KJ_MOL)
+    return share if share < FASTEST else FASTEST
 
 
 def no2_rate_per_s(bed_c: float | None, tuning: Tuning) -> float:

@@ -55,7 +55,7 @@ class Control(Supervisor):
 
     @property
     def ecu_ratio(self) -> float | None:
-        soot_g = None if "ecu_low" in self.journal.faults else self.estimate.sources.get("ecu")
+        soot_g = None if "ecu_low" in self.journal.faults else self.estimate.ecu_g
         return None if soot_g is None else soot_g / self.tuning.limit_g
 
     @property
