@@ -15,6 +15,7 @@ SAFE: Targets = {"minutes_full_but_ok": (0, 0), "unsafe_requests": (0, 0), "fals
 HONEST: Targets = {"load_range_held": (0.85, 0.97)}
 ERRORS_G_L = {"sized": (0.7, 1.8), "sized-weighed": (0.3, 0.8), "inlet-weighed": (0.35, 1.0)}
 ANNOUNCED_WITHIN = 2  # loadings
+OWN_FAULTS = ("soot_rate_high", "pressure_low")  # any other alarm may have come by chance
 
 
 def targets(setup: str) -> Targets:
@@ -67,7 +68,9 @@ def score_failures(lives: Sequence[Life]) -> dict[str, float | str]:
     announced = [life.announced or (inf, inf, "never") for life in lives]
     loadings, hours, names = zip(*announced, strict=True)
     return {
-        "share_in_time": float(np.mean(np.array(loadings) <= ANNOUNCED_WITHIN)),
+        "share_in_time": float(
+            np.mean((np.array(loadings) <= ANNOUNCED_WITHIN) & np.isin(names, OWN_FAULTS))
+        ),
         "median_loadings": float(np.median(loadings)),
         "most_loadings": max(loadings),
         "median_hours": float(np.median(hours)),
