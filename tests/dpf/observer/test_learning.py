@@ -166,6 +166,15 @@ def test_a_small_crack_in_a_nearly_clean_filter_is_announced_and_ends_when_the_d
     assert (status.faults, status.soot_g) == ((), pytest.approx(rig.true_g, abs=2))
 
 
+def test_a_weighing_after_a_burn_that_nothing_saw_does_not_teach_that_the_engine_is_cleaner():
+    rig = Rig()
+    gain = rig.work(7).gain
+    rig.true_g = 4.0
+    assert rig.work(2).faults == ("pressure_low",)
+    assert rig.weigh().gain >= 0.9 * gain
+    assert rig.work(4).soot_g == pytest.approx(rig.true_g, rel=0.15)
+
+
 def test_replay_takes_weighings(cli, tmp_path):
     linear_model(tmp_path / "soot.onnx", constant=4, period_s=None)
     config, table = write_config(tmp_path, model={"calibrated": False}), tmp_path / "run.csv"

@@ -22,6 +22,8 @@ from sootsense.dpf.observer.transition import gain_of, predict
 # A washed filter keeps its size and the engine its soot, so a few states need only be doubted again.
 CLEANED: Final = {s.CLEAN: 0.1, s.PORES: 0.2, s.CAKE: 0.02}
 REPLACED: Final = {s.CLEAN: 0.3, s.PORES: 0.5, s.CAKE: 0.1, s.ACTIVE: 0.2, s.NO2: 0.5}
+# After a burn that nothing saw, the wall and the cake may be in any state.
+DISPUTED: Final = {s.WALL: 0.5, s.CRACK: 0.15}
 
 # Once found, a fault may move by this standard deviation in a loading, and as much again in 100 hours.
 FAULT_WANDER: Final = {s.SMOKE: 0.3, s.LEAK: 0.25}
@@ -29,6 +31,7 @@ LEAK_SETS: Final = log(0.9)
 LEAK_CLEARS: Final = log(0.93)
 DROPPED_SIGMA: Final = 0.25  # of a load that rested on a source which has failed
 SMOKE_CLEARS: Final = log(1.13)
+LOW_FAULTS: Final = frozenset(("pressure_low", "ecu_low"))
 USUAL_DUTY_S: Final = 5 * 3600.0
 
 
@@ -59,7 +62,7 @@ class Learner:
         return float(gain_of(s.along(known), duty))
 
     def settle_gain(self) -> None:
-        if self._journal.faults.isdisjoint(("pressure_low", "ecu_low")):
+        if self._journal.faults.isdisjoint(LOW_FAULTS):
             lasting = set(s.ENGINE) - {s.DRIFT, s.GUESS}
             self._state.settled_gain = {s.NAMES[k]: round(float(self.main.x[k]), 4) for k in sorted(lasting)}
 
@@ -121,7 +124,7 @@ class Learner:
             journal.set_fault("pressure_low", True)
         if measurement and source.proven:
             source.note_reading(self.main, measurement, priors)
-        if (journal.faults - before) & {"pressure_low", "ecu_low"}:
+        if (journal.faults - before) & LOW_FAULTS:
             self._undo_corrections()
         self._bound()
         return measured
@@ -147,7 +150,9 @@ class Learner:
             self.main.reset(s.SMOKE, 0.0, 0.0)  # if the engine has not been mended, it is found again
         loaded &= not estimate
         sigma_g = (weighing.estimate_sigma_g if estimate else weighing.sigma_g)(soot_g, priors)
-        weighed = loaded and weighing.teaches(self.main, soot_g, priors)
+        # A source that read low may have been right. Soot that burned unseen must not lower the gain.
+        is_disputed = soot_g < self.soot_g and not self._journal.faults.isdisjoint(LOW_FAULTS)
+        weighed = loaded and not is_disputed and weighing.teaches(self.main, soot_g, priors)
         state.before_weighing = pack(self.main) if loaded and soot_g else None
         state.weighings += state.before_weighing is not None
         if state.pressure.proven or not weighed:
@@ -161,6 +166,8 @@ class Learner:
                     weighing.doubt_law(ekf, state.known or priors.tuning.pressure is not None, priors)
             else:
                 weighing.place(ekf, soot_g, sigma_g, priors)
+        for each, sigma in DISPUTED.items() if is_disputed and soot_g else ():
+            self.main.inflate(each, sigma)
         self._bound()
         if weighed:
             self.settle_gain()
