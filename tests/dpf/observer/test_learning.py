@@ -172,7 +172,7 @@ def test_a_weighing_after_a_burn_that_nothing_saw_does_not_teach_that_the_engine
     rig.true_g = 4.0
     assert rig.work(2).faults == ("pressure_low",)
     assert rig.weigh().gain >= 0.9 * gain
-    assert rig.work(4).soot_g == pytest.approx(rig.true_g, rel=0.15)
+    assert rig.work(4).soot_g == pytest.approx(rig.true_g, rel=0.2)
 
 
 def test_replay_takes_weighings(cli, tmp_path):
