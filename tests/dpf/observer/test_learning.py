@@ -175,6 +175,15 @@ def test_a_weighing_after_a_burn_that_nothing_saw_does_not_teach_that_the_engine
     assert rig.work(4).soot_g == pytest.approx(rig.true_g, rel=0.2)
 
 
+def test_an_estimate_that_the_pressure_drop_disputes_forbids_a_burn_but_does_not_latch_service():
+    rig = Rig()
+    rig.calibrate()
+    rig.leak = 0.5
+    status = rig.work(30, until=lambda status: status.load_ratio > 3)
+    assert "pressure_low" in status.faults and status.load_ratio > 3
+    assert (status.level, status.request, status.alarm) == ("urgent", False, True)
+
+
 def test_replay_takes_weighings(cli, tmp_path):
     linear_model(tmp_path / "soot.onnx", constant=4, period_s=None)
     config, table = write_config(tmp_path, model={"calibrated": False}), tmp_path / "run.csv"

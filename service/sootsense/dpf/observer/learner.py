@@ -247,7 +247,7 @@ class Learner:
             return
         journal.watch("pressure_low", self.trial.x[s.LEAK] < (LEAK_CLEARS if is_set else LEAK_SETS), seconds)
         if "pressure_low" not in journal.faults and "pressure_low" not in journal.timers_s:
-            self.trial = None
+            self.trial, source.age_s = None, 0.0  # the reading is sound, so it counts again at once
 
     def _watch_for_smoke(self, seconds: float) -> None:
         journal = self._journal

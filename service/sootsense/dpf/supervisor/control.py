@@ -177,7 +177,7 @@ class Control(Supervisor):
             if self.ladder.reaches(self._utmost(ratio), settings.required_ratio - held):
                 level = Level.ADVISED
         overloaded = level is Level.SERVICE
-        if overloaded and "pressure_high" not in self.journal.faults:
+        if overloaded and not self._is_disputed():
             in_doubt = self._is_self_calibrating() or (self.tuning.model and self.tuning.model.generic)
             sure_g = estimate.bound_g(-SURE_SIGMAS) if in_doubt and estimate.spread else estimate.soot_g
             if self._reaches_g(sure_g - estimate.guessed_g, service_g):
@@ -185,6 +185,12 @@ class Control(Supervisor):
         if state.latched_g is not None:
             return Level.SERVICE, overloaded
         return Level.URGENT if overloaded else level, overloaded
+
+    def _is_disputed(self) -> bool:
+        """The pressure drop and an estimate beyond `service` disagree, and either may be wrong."""
+        pressure_g, settings = self.estimate.pressure_g, self.tuning.settings
+        reads_low = pressure_g is not None and pressure_g < settings.urgent_ratio * self.tuning.limit_g
+        return reads_low or not self.journal.faults.isdisjoint(("pressure_high", "pressure_low"))
 
     def _is_parked(self, now: Conditions) -> bool:
         return not now.running and "bus_silent" not in self.journal.faults
